@@ -1,0 +1,113 @@
+//! Linear layers and their gradients.
+
+use rayon::prelude::*;
+
+use crate::{
+    Format, Isa, WeightRows,
+    format::encode_inputs,
+    output::Scatter,
+    packed::Packed,
+    product::{Finish, Rows, multiply, transposed_product},
+    tile::{PANEL, ROWS},
+};
+
+/// The most rows that one task encodes and multiplies; at SDXL's widths they stay in the second-level cache.
+const ROW_BLOCK: usize = 180;
+
+/// The packed weights of a linear layer.
+#[derive(Debug)]
+pub struct Dense {
+    isa: Isa,
+    packed: Packed,
+    inputs: usize,
+    outputs: usize,
+    gated: bool,
+}
+
+impl Dense {
+    /// `x · Wᵀ` for weights `[outputs, inputs]`.
+    pub fn new(isa: Isa, format: Format, [outputs, inputs]: [usize; 2], weights: WeightRows) -> Self {
+        Self { isa, packed: Packed::from_columns(isa, format, outputs, inputs, weights), inputs, outputs, gated: false }
+    }
+
+    /// GEGLU, `a ⊙ gelu(g)` with `[a; g] = x · Wᵀ`, for weights `[2 · outputs, inputs]`.
+    pub fn geglu(isa: Isa, format: Format, [outputs, inputs]: [usize; 2], weights: WeightRows) -> Self {
+        let columns = 2 * outputs.next_multiple_of(PANEL / 2);
+        let packed =
+            Packed::from_columns(isa, format, columns, inputs, &|column, values| match geglu_row(column, outputs) {
+                Some(row) => weights(row, values),
+                None => values.fill(0.0),
+            });
+        Self { isa, packed, inputs, outputs, gated: true }
+    }
+
+    /// `x · W` for `W` of `[inputs, outputs]`, which carries a gradient back through a layer. `format` is `F32` or `Bf16`.
+    pub fn transposed(isa: Isa, format: Format, [inputs, outputs]: [usize; 2], weights: &[f32]) -> Self {
+        let packed = Packed::from_rows(isa, format, outputs, inputs, |row| &weights[row * outputs..][..outputs]);
+        Self { isa, packed, inputs, outputs, gated: false }
+    }
+
+    /// Values in a row of the result.
+    pub fn outputs(&self) -> usize {
+        self.outputs
+    }
+
+    /// Maps `[rows, inputs]` to `[rows, outputs]` and adds `residual`, which has that shape too.
+    pub fn apply(&self, input: &[f32], bias: Option<&[f32]>, residual: Option<&[f32]>) -> Vec<f32> {
+        let (rows, width) = (input.len() / self.inputs, self.outputs);
+        assert_eq!(input.len(), rows * self.inputs);
+        let paired_bias: Option<Vec<_>> = bias.filter(|_| self.gated).map(|bias| {
+            (0..self.packed.columns).map(|column| geglu_row(column, width).map_or(0.0, |row| bias[row])).collect()
+        });
+        let bias = paired_bias.as_deref().or(bias);
+        let block = rows.div_ceil(rows.div_ceil(ROW_BLOCK).max(1)).max(1).next_multiple_of(ROWS);
+        let format = self.isa.arithmetic(self.packed.format);
+        let depth = self.packed.words * self.packed.format.per_word();
+        let row_words = depth / format.per_word();
+
+        let multiply_block = |output: &Scatter, index: usize, input: &[f32]| {
+            let count = input.len() / self.inputs;
+            let (mut encoded, mut quantisation) = (Vec::new(), Vec::new());
+            let words = if format == Format::F32 && depth == self.inputs {
+                bytemuck::cast_slice(input)
+            } else {
+                encoded.resize(count * row_words, 0);
+                let mut padded = vec![0.0; depth];
+                for (mut row, words) in input.chunks(self.inputs).zip(encoded.chunks_mut(row_words)) {
+                    if depth != self.inputs {
+                        padded[..self.inputs].copy_from_slice(row);
+                        row = &padded;
+                    }
+                    quantisation.push(encode_inputs(self.isa, format, row, words));
+                }
+                &encoded[..]
+            };
+            let starts: Vec<_> = (0..count).map(|row| row * row_words).collect();
+            let targets: Vec<_> = (0..count).map(|row| (index * block + row) * width).collect();
+            let rows = Rows { words, starts: &starts, runs: &[0], step: 1, quantisation: &quantisation };
+            let finish = Finish { bias, gated: self.gated, residual, output, width, targets: &targets };
+            // SAFETY: blocks have separate rows.
+            unsafe { multiply(self.isa, &rows, &self.packed, &finish) };
+        };
+        let blocks = input.par_chunks(block * self.inputs).enumerate();
+        // SAFETY: the blocks cover all rows, and the panels all columns.
+        unsafe { Scatter::build(rows * width, |output| blocks.for_each(|(i, input)| multiply_block(output, i, input))) }
+    }
+
+    /// The gradient of weights `[outputs, inputs]`, from a layer's input and its result's gradient.
+    /// `format` is `F32` or `Bf16`.
+    pub fn weight_gradient(isa: Isa, format: Format, shape: [usize; 2], input: &[f32], gradient: &[f32]) -> Vec<f32> {
+        let ([outputs, inputs], format) = (shape, isa.arithmetic(format));
+        let pack = |values: &[f32], width: usize| {
+            Packed::from_rows(isa, format, width, values.len() / width, |row| &values[row * width..][..width])
+        };
+        transposed_product(isa, &pack(gradient, outputs), &pack(input, inputs))
+    }
+}
+
+/// The row of a GEGLU's weights behind a packed column. Each panel has 32 values followed by their gates.
+fn geglu_row(column: usize, outputs: usize) -> Option<usize> {
+    let half = PANEL / 2;
+    let output = column / PANEL * half + column % half;
+    (output < outputs).then_some(output + column % PANEL / half * outputs)
+}

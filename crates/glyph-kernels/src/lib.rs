@@ -1,0 +1,32 @@
+//! Tuned CPU kernels on slices of `f32`, with channels last.
+//!
+//! Every product (linear layers, convolutions, attention, their gradients) runs on one register tile, whose
+//! instructions are chosen at run time by [`Isa`]. Work is split over rayon's threads in pieces of fixed size, so a
+//! result does not depend on the number of threads.
+//!
+//! Shapes are the caller's contract: a slice of the wrong length panics.
+#![allow(unsafe_code)]
+
+mod activation;
+mod attention;
+mod convolution;
+mod dense;
+mod format;
+mod group_norm;
+mod isa;
+mod math;
+mod output;
+mod packed;
+mod product;
+mod row_norm;
+mod tile;
+
+pub use activation::Activation;
+pub use attention::{Attention, AttentionGradients, Region};
+pub use convolution::{Convolution, Resample};
+pub use dense::Dense;
+pub use format::Format;
+pub use group_norm::ChannelAffine;
+pub use isa::Isa;
+pub use packed::WeightRows;
+pub use row_norm::{RowNorm, column_sums};

@@ -1,0 +1,104 @@
+//! The right operand of a product, laid out as the tile reads it: panel by panel, then along the depth.
+
+use rayon::prelude::*;
+
+use crate::{
+    Format, Isa,
+    format::{DEPTH_MULTIPLE, Quantisation, bf16_bits, encode_weights},
+    tile::{Line, PANEL},
+};
+
+/// Writes the weights of the given output into the slice. Layers are packed through this, so that a mapped file of any
+/// type is read once and never copied whole.
+pub type WeightRows<'a> = &'a (dyn Fn(usize, &mut [f32]) + Sync);
+
+#[derive(Debug)]
+pub(crate) struct Packed {
+    pub format: Format,
+    pub columns: usize,
+    /// Lines in one panel.
+    pub words: usize,
+    pub lines: Vec<Line>,
+    /// One for each column, padding included.
+    pub quantisation: Vec<Quantisation>,
+}
+
+impl Packed {
+    fn zeros(format: Format, columns: usize, depth: usize) -> Self {
+        let (panels, words) = (columns.div_ceil(PANEL), depth.next_multiple_of(DEPTH_MULTIPLE) / format.per_word());
+        let mut lines = Vec::new();
+        lines.par_extend(rayon::iter::repeat_n(Line::ZERO, panels * words).with_min_len(4096));
+        Self { format, columns, words, lines, quantisation: vec![Quantisation::NONE; panels * PANEL] }
+    }
+
+    /// Packs a matrix that is given column by column, each `depth` long.
+    pub fn from_columns(isa: Isa, format: Format, columns: usize, depth: usize, column: WeightRows) -> Self {
+        let mut packed = Self::zeros(format, columns, depth);
+        let words = packed.words;
+        let panels = packed.lines.par_chunks_mut(words).zip(packed.quantisation.par_chunks_mut(PANEL));
+        panels.enumerate().with_min_len(512usize.div_ceil(words)).for_each(|(panel, (lines, quantisation))| {
+            // Sixteen columns at a time fill whole cache lines.
+            const STRIP: usize = 16;
+            let mut values = vec![0.0; words * format.per_word()];
+            let mut strip = vec![0; STRIP * words];
+            for first in (0..PANEL.min(columns - panel * PANEL)).step_by(STRIP) {
+                for (lane, encoded) in (first..).zip(strip.chunks_exact_mut(words)) {
+                    if panel * PANEL + lane < columns {
+                        column(panel * PANEL + lane, &mut values[..depth]);
+                        quantisation[lane] = encode_weights(isa, format, &values, encoded);
+                    } else {
+                        encoded.fill(0);
+                    }
+                }
+                let encoded: [&[u32]; STRIP] = std::array::from_fn(|lane| &strip[lane * words..][..words]);
+                for (word, line) in lines[..words].iter_mut().enumerate() {
+                    line.0[first..first + STRIP].copy_from_slice(&encoded.map(|column| column[word]));
+                }
+            }
+        });
+        packed
+    }
+
+    /// Packs a matrix that is given row by row, each `columns` long, as `F32` or `Bf16`.
+    pub fn from_rows<'a>(
+        isa: Isa,
+        format: Format,
+        columns: usize,
+        depth: usize,
+        row: impl Fn(usize) -> &'a [f32] + Sync,
+    ) -> Self {
+        const BLOCK: usize = 128;
+        assert!(matches!(format, Format::F32 | Format::Bf16));
+        let mut packed = Self::zeros(format, columns, depth);
+        let panels = packed.lines.par_chunks_mut(packed.words).enumerate();
+        panels.for_each(|(panel, lines)| {
+            let span = panel * PANEL..columns.min((panel + 1) * PANEL);
+            let part = |index| if index < depth { &row(index)[span.clone()] } else { &[0.0; PANEL][..span.len()] };
+            lines.par_chunks_mut(BLOCK).enumerate().with_min_len(4).for_each(|(block, lines)| {
+                isa.vectorise(
+                    #[inline(always)]
+                    || {
+                        for (word, line) in (block * BLOCK..).zip(lines) {
+                            if format == Format::F32 {
+                                line.floats()[..span.len()].copy_from_slice(part(word));
+                                continue;
+                            }
+                            for ((pair, &low), &high) in line.0.iter_mut().zip(part(2 * word)).zip(part(2 * word + 1)) {
+                                *pair = bf16_bits(low) | bf16_bits(high) << 16;
+                            }
+                        }
+                    },
+                );
+            });
+        });
+        packed
+    }
+
+    pub fn panels(&self) -> usize {
+        self.columns.div_ceil(PANEL)
+    }
+
+    pub fn panel(&self, index: usize) -> &[Line] {
+        &self.lines[index * self.words..][..self.words]
+    }
+}
