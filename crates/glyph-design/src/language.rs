@@ -1,0 +1,65 @@
+use std::fmt;
+use std::str::FromStr;
+
+use unicode_script::{Script, UnicodeScript};
+
+use crate::DesignError;
+
+/// The ten languages of Glyph-SDXL-v2.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[allow(missing_docs)]
+pub enum Language {
+    English,
+    French,
+    Spanish,
+    German,
+    Portuguese,
+    Italian,
+    Russian,
+    Chinese,
+    Japanese,
+    Korean,
+}
+
+use Language::*;
+
+impl Language {
+    /// All of them, the seven with alphabets first.
+    pub const ALL: [Self; 10] =
+        [English, French, Spanish, German, Portuguese, Italian, Russian, Chinese, Japanese, Korean];
+
+    /// Its two-letter code.
+    pub fn code(self) -> &'static str {
+        ["en", "fr", "es", "de", "pt", "it", "ru", "zh", "ja", "ko"][self as usize]
+    }
+
+    /// The language that a text's script suggests. Latin letters suggest English, and Han without kana Chinese.
+    pub fn of_script(text: &str) -> Self {
+        let scripts = [
+            (Script::Hangul, Korean),
+            (Script::Hiragana, Japanese),
+            (Script::Katakana, Japanese),
+            (Script::Han, Chinese),
+            (Script::Cyrillic, Russian),
+        ];
+        let used = scripts.into_iter().find(|(script, _)| text.chars().any(|character| character.script() == *script));
+        used.map_or(English, |(_, language)| language)
+    }
+}
+
+impl FromStr for Language {
+    type Err = DesignError;
+
+    /// A region, as in `pt-BR`, is allowed and ignored.
+    fn from_str(text: &str) -> Result<Self, DesignError> {
+        let code = text.trim().split(['-', '_']).next().unwrap_or_default();
+        let language = Self::ALL.into_iter().find(|language| language.code().eq_ignore_ascii_case(code));
+        language.ok_or_else(|| DesignError::Language(text.into()))
+    }
+}
+
+impl fmt::Display for Language {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str(self.code())
+    }
+}

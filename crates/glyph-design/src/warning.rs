@@ -1,0 +1,57 @@
+use std::fmt;
+
+use crate::{Color, Language, Size, TableColor};
+
+/// Something that will not come out as the design asks. `number` counts boxes from 1.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+#[allow(missing_docs)]
+pub enum Warning {
+    UnknownKey { number: Option<usize>, key: String, nearest: String },
+    Cropped { number: usize },
+    TooSmall { number: usize, needed: Size, canvas: Size },
+    FontReplaced { number: usize, font: String, replacement: String },
+    OtherScript { number: usize, font: String, language: Language },
+    ColorChanged { number: usize, color: Color, replacement: TableColor },
+    MissesCells { number: usize },
+    NegativeIgnored,
+}
+
+impl fmt::Display for Warning {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Self::UnknownKey { number, key, nearest } => {
+                number.iter().try_for_each(|number| write!(f, "box {number}: "))?;
+                write!(f, "unknown key {key:?} is ignored; the nearest known one is {nearest:?}")
+            }
+            Self::Cropped { number } => write!(f, "box {number} reaches past the canvas, and is cut to it"),
+            Self::TooSmall { number, needed, canvas } => {
+                let fraction = |part: u32, whole: u32| (f64::from(part) * 100.0 / f64::from(whole)).ceil() / 100.0;
+                let (width, height) = (fraction(needed.width, canvas.width), fraction(needed.height, canvas.height));
+                write!(
+                    f,
+                    "box {number} is too small for its text; {needed} pixels (width {width}, height {height}) would do"
+                )
+            }
+            Self::FontReplaced { number, font, replacement } => {
+                write!(f, "box {number}: this model lacks the font {font:?}, and uses {replacement}")
+            }
+            Self::OtherScript { number, font, language } => {
+                write!(f, "box {number}: the font {font:?} is meant for another script than this text's ({language})")
+            }
+            Self::ColorChanged { number, color, replacement } => {
+                write!(
+                    f,
+                    "box {number}: {color} is not in SDXL's table, and becomes {} ({})",
+                    replacement.name(),
+                    replacement.color()
+                )
+            }
+            Self::MissesCells { number } => write!(
+                f,
+                "box {number} is so thin that most of SDXL's attention misses it; make it 32 pixels a side, or use --grow-boxes"
+            ),
+            Self::NegativeIgnored => f.write_str("the negative prompt has no effect unless guidance is above 1"),
+        }
+    }
+}

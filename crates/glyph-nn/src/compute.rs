@@ -1,0 +1,207 @@
+//! Where a network runs, and how precisely.
+
+use std::fmt;
+use std::str::FromStr;
+
+use burn::Tensor;
+use burn::tensor::{DType, Device, Int, TensorData};
+
+/// A device could not be had, or failed.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum ComputeError {
+    /// The text names no device.
+    #[error("unknown device {0:?}; choose cpu, cuda, cuda:N or wgpu")]
+    UnknownDevice(String),
+    /// The text names no precision.
+    #[error("unknown dtype {0:?}; choose f32, bf16, f16 or int8")]
+    UnknownPrecision(String),
+    /// The back end's feature is off.
+    #[error("this build has no {0} back end; rebuild with `--features {0}`")]
+    NotCompiled(&'static str),
+    /// The back end is there, but not the hardware or its driver.
+    #[error("no {0} device was found; check its driver")]
+    Absent(DeviceChoice),
+    /// The device cannot compute in that precision.
+    #[error("{0} cannot compute in {1}")]
+    Unsupported(DeviceChoice, Precision),
+    /// The device reported an error, such as too little memory.
+    #[error("the device failed: {0}")]
+    Failed(String),
+}
+
+/// A device, as users name it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum DeviceChoice {
+    /// Every core of the processor.
+    Cpu,
+    /// The NVIDIA GPU with this index.
+    Cuda(usize),
+    /// A GPU through Vulkan, Metal or DirectX.
+    Wgpu,
+}
+
+impl DeviceChoice {
+    /// The best device that is compiled in and present.
+    pub fn best() -> Self {
+        [Self::Cuda(0), Self::Wgpu].into_iter().find(|choice| choice.open().is_ok()).unwrap_or(Self::Cpu)
+    }
+
+    fn open(self) -> Result<Device, ComputeError> {
+        #[cfg(any(feature = "cuda", feature = "wgpu"))]
+        let find = |kind: burn::tensor::DeviceType, index| {
+            Device::enumerate(kind).into_vec().into_iter().nth(index).ok_or(ComputeError::Absent(self))
+        };
+        match self {
+            #[cfg(feature = "cpu")]
+            Self::Cpu => Ok(Device::flex()),
+            #[cfg(feature = "cuda")]
+            Self::Cuda(index) => find(burn::tensor::DeviceType::Cuda, index),
+            #[cfg(feature = "wgpu")]
+            Self::Wgpu => find(burn::tensor::DeviceType::Wgpu, 0),
+            #[allow(unreachable_patterns)]
+            _ => Err(ComputeError::NotCompiled(self.back_end())),
+        }
+    }
+
+    fn back_end(self) -> &'static str {
+        match self {
+            Self::Cpu => "cpu",
+            Self::Cuda(_) => "cuda",
+            Self::Wgpu => "wgpu",
+        }
+    }
+}
+
+impl FromStr for DeviceChoice {
+    type Err = ComputeError;
+
+    fn from_str(text: &str) -> Result<Self, ComputeError> {
+        match text {
+            "cpu" => Some(Self::Cpu),
+            "cuda" => Some(Self::Cuda(0)),
+            "wgpu" => Some(Self::Wgpu),
+            _ => text.strip_prefix("cuda:").and_then(|index| index.parse().ok()).map(Self::Cuda),
+        }
+        .ok_or_else(|| ComputeError::UnknownDevice(text.into()))
+    }
+}
+
+impl fmt::Display for DeviceChoice {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Self::Cuda(index) => write!(f, "cuda:{index}"),
+            _ => f.write_str(self.back_end()),
+        }
+    }
+}
+
+/// The precision of weights and products. On the CPU everything between products stays `f32`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Precision {
+    /// The exact mode.
+    F32,
+    /// 16 bits, with the range of `f32`.
+    Bf16,
+    /// 16 bits, with more precision and less range.
+    F16,
+    /// 8-bit products and convolutions, on the CPU only.
+    Int8,
+}
+
+impl FromStr for Precision {
+    type Err = ComputeError;
+
+    fn from_str(text: &str) -> Result<Self, ComputeError> {
+        let named = [Self::F32, Self::Bf16, Self::F16, Self::Int8].into_iter().find(|it| it.to_string() == text);
+        named.ok_or_else(|| ComputeError::UnknownPrecision(text.into()))
+    }
+}
+
+impl fmt::Display for Precision {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str(&format!("{self:?}").to_lowercase())
+    }
+}
+
+/// An open device and a precision that it supports.
+#[derive(Clone, Debug)]
+pub struct Compute {
+    choice: DeviceChoice,
+    device: Device,
+    precision: Precision,
+}
+
+impl Compute {
+    /// Opens a device.
+    pub fn new(choice: DeviceChoice, precision: Precision) -> Result<Self, ComputeError> {
+        let compute = Self { choice, device: choice.open()?, precision };
+        if compute.on_cpu() || (precision != Precision::Int8 && compute.device.supports_dtype(compute.dtype())) {
+            Ok(compute)
+        } else {
+            Err(ComputeError::Unsupported(choice, precision))
+        }
+    }
+
+    /// The same device at `f32`, for the small parts that are sensitive to rounding.
+    pub fn exact(&self) -> Self {
+        Self { precision: Precision::F32, ..self.clone() }
+    }
+
+    /// The same device without 8-bit products, for parts that run once per image.
+    pub fn unquantised(&self) -> Self {
+        let precision = if self.precision == Precision::Int8 { Precision::Bf16 } else { self.precision };
+        Self { precision, ..self.clone() }
+    }
+
+    /// Which device this is.
+    pub fn choice(&self) -> DeviceChoice {
+        self.choice
+    }
+
+    /// burn's handle.
+    pub fn device(&self) -> &Device {
+        &self.device
+    }
+
+    /// The precision of weights and products.
+    pub fn precision(&self) -> Precision {
+        self.precision
+    }
+
+    /// Whether this is the processor.
+    pub fn on_cpu(&self) -> bool {
+        self.choice == DeviceChoice::Cpu
+    }
+
+    /// The type of activations.
+    pub fn dtype(&self) -> DType {
+        match self.precision {
+            Precision::Bf16 if !self.on_cpu() => DType::BF16,
+            Precision::F16 if !self.on_cpu() => DType::F16,
+            _ => DType::F32,
+        }
+    }
+
+    /// Uploads values as activations.
+    pub fn tensor<const D: usize>(&self, values: Vec<f32>, shape: [usize; D]) -> Tensor<D> {
+        Tensor::from_data(TensorData::new(values, shape), (&self.device, self.dtype()))
+    }
+
+    /// Uploads row numbers for `select`.
+    pub fn indices(&self, rows: impl IntoIterator<Item = usize>) -> Tensor<1, Int> {
+        let rows: Vec<i32> = rows.into_iter().map(|row| row as i32).collect();
+        let count = rows.len();
+        Tensor::from_data(TensorData::new(rows, [count]), &self.device)
+    }
+}
+
+impl fmt::Display for Compute {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        write!(f, "{}", self.choice)?;
+        if self.on_cpu() {
+            write!(f, " ({}, {} threads)", glyph_kernels::Isa::best().name(), rayon::current_num_threads())?;
+        }
+        write!(f, " in {}", self.precision)
+    }
+}

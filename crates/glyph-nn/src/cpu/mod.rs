@@ -1,0 +1,174 @@
+//! The CPU's replacement for each operation in [`crate::portable`].
+
+mod tape;
+#[cfg(test)]
+mod tests;
+
+use burn::Tensor;
+use glyph_kernels::{Activation, ChannelAffine, Convolution, Dense, Format, Isa, Resample, RowNorm, column_sums};
+
+use crate::{Attention, GroupNorm, Precision, Regions};
+pub use tape::holds;
+use tape::{Operand, Values, differentiable, result};
+
+pub fn weight_format(precision: Precision) -> Format {
+    match precision {
+        Precision::F32 => Format::F32,
+        Precision::Bf16 => Format::Bf16,
+        Precision::F16 => Format::F16,
+        Precision::Int8 => Format::Int8,
+    }
+}
+
+/// The format of products between two activations, or with a weight that is being trained.
+fn live_format(precision: Precision) -> Format {
+    if matches!(precision, Precision::Bf16 | Precision::Int8) { Format::Bf16 } else { Format::F32 }
+}
+
+fn operand<const D: usize>(tensor: Tensor<D>) -> Option<Operand> {
+    Some(Operand::of(tensor))
+}
+
+fn given(values: Option<&[f32]>) -> &[f32] {
+    values.expect("this operand is not optional")
+}
+
+/// `function(x) ⊙ factor`
+pub fn activate<const D: usize>(function: Activation, x: Tensor<D>, factor: Option<Tensor<D>>) -> Tensor<D> {
+    let (isa, shape) = (Isa::best(), x.dims());
+    differentiable(
+        [operand(x), factor.and_then(operand), None, None],
+        shape,
+        |[x, factor, ..]| function.apply(isa, given(x), factor),
+        move |[x, factor, ..], slope, wanted| {
+            let of_factor = wanted[1].then(|| function.apply(isa, given(x), Some(slope)));
+            [wanted[0].then(|| function.gradient(isa, given(x), factor, slope)), of_factor, None, None]
+        },
+    )
+}
+
+pub fn packed_linear(dense: &Dense, x: Tensor<2>, bias: Option<Tensor<1>>, residual: Option<Tensor<2>>) -> Tensor<2> {
+    let shape = [x.dims()[0], dense.outputs()];
+    let (x, bias, residual) = (Operand::constant(x), bias.map(Operand::constant), residual.map(Operand::constant));
+    result(dense.apply(x.values(), bias.as_ref().map(Operand::values), residual.as_ref().map(Operand::values)), shape)
+}
+
+pub fn linear(
+    precision: Precision,
+    x: Tensor<2>,
+    weight: Tensor<2>,
+    bias: Option<Tensor<1>>,
+    residual: Option<Tensor<2>>,
+) -> Tensor<2> {
+    let (isa, format) = (Isa::best(), live_format(precision));
+    let (rows, shape @ [outputs, inputs]) = (x.dims()[0], weight.dims());
+    differentiable(
+        [operand(x), operand(weight), bias.and_then(operand), residual.and_then(operand)],
+        [rows, outputs],
+        |[x, weight, bias, residual]| {
+            let row = |output: usize, row: &mut [f32]| row.copy_from_slice(&given(weight)[output * inputs..][..inputs]);
+            Dense::new(isa, format, shape, &row).apply(given(x), bias, residual)
+        },
+        move |[x, weight, ..], slope, wanted| {
+            [
+                wanted[0].then(|| Dense::transposed(isa, format, shape, given(weight)).apply(slope, None, None)),
+                wanted[1].then(|| Dense::weight_gradient(isa, format, shape, given(x), slope)),
+                wanted[2].then(|| column_sums(isa, slope, outputs)),
+                wanted[3].then(|| slope.to_vec()),
+            ]
+        },
+    )
+}
+
+pub fn row_norm(x: Tensor<2>, weight: Tensor<1>, bias: Option<Tensor<1>>, epsilon: f32) -> Tensor<2> {
+    let (isa, shape) = (Isa::best(), x.dims());
+    differentiable(
+        [operand(x), operand(weight), bias.and_then(operand), None],
+        shape,
+        |[x, weight, bias, _]| RowNorm { weight: given(weight), bias, epsilon }.apply(isa, given(x)),
+        move |[x, weight, bias, _], slope, wanted| {
+            let (of_x, of_weight) = RowNorm { weight: given(weight), bias, epsilon }.gradients(isa, given(x), slope);
+            [Some(of_x), Some(of_weight), wanted[2].then(|| column_sums(isa, slope, shape[1])), None]
+        },
+    )
+}
+
+fn statistics(norm: &GroupNorm, x: &[f32], images: usize) -> ChannelAffine {
+    let [weight, bias] = [&norm.weight, &norm.bias].map(|tensor| Operand::constant(tensor.clone()));
+    ChannelAffine::group_norm(Isa::best(), x, images, norm.groups, (weight.values(), bias.values()), norm.epsilon)
+}
+
+pub fn group_norm(norm: &GroupNorm, x: Tensor<4>) -> Tensor<4> {
+    let (shape, x) = (x.dims(), Operand::constant(x));
+    result(statistics(norm, x.values(), shape[0]).apply(Isa::best(), x.values()), shape)
+}
+
+pub fn packed_convolve(
+    convolution: &Convolution,
+    x: Tensor<4>,
+    norm: Option<&GroupNorm>,
+    bias: Tensor<1>,
+    residual: Option<Tensor<4>>,
+) -> Tensor<4> {
+    let [images, height, width, _] = x.dims();
+    let (shape, x, bias) = ([images, height, width], Operand::constant(x), Operand::constant(bias));
+    let (norm, residual) = (norm.map(|norm| statistics(norm, x.values(), images)), residual.map(Operand::constant));
+    let y = convolution.apply(x.values(), shape, norm.as_ref(), bias.values(), residual.as_ref().map(Operand::values));
+    result(y, convolution.output_shape(shape))
+}
+
+/// At stride 1.
+pub fn convolve(precision: Precision, x: Tensor<4>, weight: Tensor<4>, bias: Tensor<1>) -> Tensor<4> {
+    let (isa, format) = (Isa::best(), live_format(precision));
+    let ([images, height, width, inputs], outputs) = (x.dims(), weight.dims()[0]);
+    let (shape, channels) = ([images, height, width], [outputs, inputs]);
+    differentiable(
+        [operand(x), operand(weight), operand(bias), None],
+        [images, height, width, outputs],
+        |[x, weight, bias, _]| {
+            let row = |output: usize, row: &mut [f32]| {
+                row.copy_from_slice(&given(weight)[output * inputs * 9..][..inputs * 9])
+            };
+            Convolution::new(isa, format, channels, Resample::Keep, &row).apply(
+                given(x),
+                shape,
+                None,
+                given(bias),
+                None,
+            )
+        },
+        move |[x, weight, ..], slope, wanted| {
+            let back = || Convolution::transposed(isa, format, channels, given(weight));
+            [
+                wanted[0].then(|| back().apply(slope, shape, None, &vec![0.0; inputs], None)),
+                wanted[1].then(|| Convolution::weight_gradient(isa, format, channels, given(x), shape, slope)),
+                wanted[2].then(|| column_sums(isa, slope, outputs)),
+                None,
+            ]
+        },
+    )
+}
+
+pub fn attend(attention: &Attention, [query, key, value]: [Tensor<2>; 3], regions: &Regions) -> Tensor<2> {
+    fn kernel<'a>(
+        values: Values<'a>,
+        regions: &'a Regions,
+        sizes: (usize, usize, f32),
+    ) -> glyph_kernels::Attention<'a> {
+        let ([query, key, value, relative_bias], (heads, head_width, scale)) = (values, sizes);
+        let [query, key, value] = [query, key, value].map(given);
+        glyph_kernels::Attention { query, key, value, heads, head_width, scale, regions: regions.list(), relative_bias }
+    }
+    let (isa, shape, saved_regions) = (Isa::best(), query.dims(), regions.clone());
+    let head_width = shape[1] / attention.heads;
+    let sizes = (attention.heads, head_width, attention.scale.unwrap_or((head_width as f32).sqrt().recip()));
+    differentiable(
+        [operand(query), operand(key), operand(value), attention.relative_bias.clone().and_then(operand)],
+        shape,
+        |values| kernel(values, regions, sizes).apply(isa, live_format(attention.precision)),
+        move |values, slope, _| {
+            let slopes = kernel(values, &saved_regions, sizes).gradients(isa, slope);
+            [slopes.query, slopes.key, slopes.value, slopes.relative_bias].map(Some)
+        },
+    )
+}

@@ -1,0 +1,69 @@
+use burn::Tensor;
+use glyph_kernels::{Activation, Resample};
+#[cfg(feature = "cpu")]
+use glyph_kernels::{Convolution, Isa};
+
+#[cfg(feature = "cpu")]
+use crate::cpu;
+use crate::weights::Weight;
+use crate::{GroupNorm, Init, Precision, Weights, activate, portable};
+
+enum Filter {
+    #[cfg(feature = "cpu")]
+    Packed(Convolution),
+    #[cfg_attr(not(feature = "cpu"), allow(dead_code))]
+    Tensor(Tensor<4>, Resample, Precision),
+}
+
+/// A 3×3 convolution with one pixel of zero padding, on `[images, height, width, channels]`.
+pub struct Conv3x3 {
+    filter: Filter,
+    bias: Tensor<1>,
+}
+
+impl Conv3x3 {
+    /// `resample` says what happens to the image's size.
+    pub fn new(weights: &Weights, [outputs, inputs]: [usize; 2], resample: Resample) -> Self {
+        let (compute, shape) = (weights.compute(), [outputs, inputs, 3, 3]);
+        let filter = match weights.weight("weight", shape, Init::Matrix(1.0)) {
+            #[cfg(feature = "cpu")]
+            Weight::Stored(stored) if compute.on_cpu() => {
+                let (format, row) =
+                    (cpu::weight_format(compute.precision()), |index, row: &mut _| stored.row(index, row));
+                Filter::Packed(Convolution::new(Isa::best(), format, [outputs, inputs], resample, &row))
+            }
+            Weight::Stored(stored) => {
+                Filter::Tensor(compute.tensor(stored.values(), shape), resample, compute.precision())
+            }
+            Weight::Tensor(tensor) => Filter::Tensor(tensor, resample, compute.precision()),
+        };
+        Self { filter, bias: weights.tensor("bias", [outputs], Init::Constant(0.0)) }
+    }
+
+    /// The plain convolution.
+    pub fn forward(&self, x: Tensor<4>) -> Tensor<4> {
+        self.fused(None, x, None, None)
+    }
+
+    /// `conv(silu(norm(x))) + shift + residual` in one pass. `shift` has one value for each output channel.
+    pub fn fused(
+        &self,
+        norm: Option<&GroupNorm>,
+        x: Tensor<4>,
+        shift: Option<Tensor<1>>,
+        residual: Option<Tensor<4>>,
+    ) -> Tensor<4> {
+        let bias = shift.into_iter().fold(self.bias.clone(), |bias, shift| bias + shift);
+        let prepare = |x| norm.into_iter().fold(x, |x, norm| activate(Activation::Silu, norm.forward(x), None));
+        let y = match &self.filter {
+            #[cfg(feature = "cpu")]
+            Filter::Packed(convolution) => return cpu::packed_convolve(convolution, x, norm, bias, residual),
+            #[cfg(feature = "cpu")]
+            Filter::Tensor(weight, Resample::Keep, precision) if cpu::holds(&x) => {
+                cpu::convolve(*precision, prepare(x), weight.clone(), bias)
+            }
+            Filter::Tensor(weight, resample, _) => portable::convolve(prepare(x), weight.clone(), bias, *resample),
+        };
+        residual.into_iter().fold(y, |y, residual| y + residual)
+    }
+}

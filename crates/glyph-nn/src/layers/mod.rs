@@ -1,0 +1,19 @@
+//! Layers. Each names its tensors as PyTorch checkpoints do.
+
+mod activation;
+mod attention;
+mod convolution;
+mod cross_block;
+mod embedding;
+mod linear;
+mod norm;
+mod resnet;
+
+pub use activation::activate;
+pub use attention::{Attention, AttentionLayer, Context};
+pub use convolution::Conv3x3;
+pub use cross_block::CrossBlock;
+pub use embedding::Embedding;
+pub use linear::Linear;
+pub use norm::{GroupNorm, Norm};
+pub use resnet::Resnet;

@@ -1,0 +1,27 @@
+//! Devices, weight files, LoRA, and the layers that every network of glyph-sdxl is made of.
+//!
+//! A network has one constructor, which asks [`Weights`] for each tensor by its name in the checkpoint. Running that
+//! constructor against different sources lists the network's tensors, loads it from a file, or makes it trainable.
+//!
+//! Channels come last everywhere: images are `[images, height, width, channels]`, sequences `[tokens, channels]`.
+//! Each operation has one portable definition in burn operations. On the CPU a kernel replaces it, forward and backward.
+
+mod compute;
+#[cfg(feature = "cpu")]
+mod cpu;
+mod host;
+mod layers;
+mod portable;
+mod regions;
+mod weights;
+mod whole_file;
+
+pub use compute::{Compute, ComputeError, DeviceChoice, Precision};
+pub use glyph_kernels::{Activation, Region, Resample};
+pub use host::{gaussian_noise, to_host};
+pub use layers::{
+    Attention, AttentionLayer, Context, Conv3x3, CrossBlock, Embedding, GroupNorm, Linear, Norm, Resnet, activate,
+};
+pub use regions::Regions;
+pub use weights::{Entry, Init, Inventory, Lora, Parameters, Storage, TensorFile, Weights, WeightsError, save_tensors};
+pub use whole_file::write_whole;

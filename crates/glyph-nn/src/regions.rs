@@ -1,0 +1,52 @@
+//! Which keys each query may attend to.
+
+use std::ops::Range;
+use std::sync::{Arc, OnceLock};
+
+use burn::Tensor;
+use burn::tensor::{Bool, Device, TensorData};
+use glyph_kernels::Region;
+
+/// A partition of the queries, in which each part has its own keys. It stands for a mask without storing one, and also
+/// packs a batch of sequences into one. Every query must be in exactly one region, and every region must have a key.
+#[derive(Clone, Debug)]
+pub struct Regions {
+    list: Arc<[Region]>,
+    mask: Arc<OnceLock<Option<Tensor<4, Bool>>>>,
+}
+
+impl Regions {
+    /// Regions without queries are dropped.
+    pub fn new(regions: impl IntoIterator<Item = Region>) -> Self {
+        Self { list: regions.into_iter().filter(|region| !region.queries.is_empty()).collect(), mask: Arc::default() }
+    }
+
+    /// Regions given as `(queries, keys)`.
+    pub fn from_ranges(ranges: impl IntoIterator<Item = (Range<usize>, Range<usize>)>) -> Self {
+        Self::new(ranges.into_iter().map(|(queries, keys)| Region { queries: queries.collect(), keys: keys.collect() }))
+    }
+
+    /// Self-attention within each of `count` sequences of one `length`.
+    pub fn sequences(count: usize, length: usize) -> Self {
+        Self::from_ranges((0..count).map(|index| index * length..(index + 1) * length).map(|all| (all.clone(), all)))
+    }
+
+    /// The regions.
+    pub fn list(&self) -> &[Region] {
+        &self.list
+    }
+
+    /// `[1, 1, queries, keys]`, true where a key is hidden, or nothing if none is. Made once, for all heads and blocks.
+    pub(crate) fn mask(&self, [queries, keys]: [usize; 2], device: &Device) -> Option<Tensor<4, Bool>> {
+        let make = || {
+            let mut hidden = vec![true; queries * keys];
+            for region in self.list() {
+                for query in &region.queries {
+                    region.keys.iter().for_each(|key| hidden[query * keys + key] = false);
+                }
+            }
+            Tensor::from_data(TensorData::new(hidden, [1, 1, queries, keys]), device)
+        };
+        self.mask.get_or_init(|| self.list.iter().any(|region| region.keys.len() < keys).then(make)).clone()
+    }
+}

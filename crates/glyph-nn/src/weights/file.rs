@@ -1,0 +1,186 @@
+//! safetensors files and PyTorch archives.
+
+use std::collections::{BTreeMap, HashMap};
+use std::ops::Range;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use pytorch_reader::PytorchReader;
+use safetensors::{Dtype, SafeTensors};
+
+use super::stored::{Bytes, Element, Stored};
+use super::{Inventory, Lora, Source, Weights, WeightsError};
+use crate::Compute;
+
+enum Place {
+    Range(Arc<Bytes>, Range<usize>),
+    Archive(pytorch_reader::Tensor),
+}
+
+struct Listed {
+    shape: Vec<usize>,
+    /// The type's name, if it is not one that weights have.
+    element: Result<Element, String>,
+    place: Place,
+}
+
+/// An open file of named tensors. Opening reads only its index; a tensor is read when a layer asks for it.
+pub struct TensorFile {
+    path: PathBuf,
+    tensors: BTreeMap<String, Listed>,
+    metadata: HashMap<String, String>,
+}
+
+impl TensorFile {
+    /// Maps a safetensors file, or opens a `torch.save` archive (`.pt`, `.pth`, `.bin`), whose pickle is never executed.
+    pub fn open(path: &Path) -> Result<Self, WeightsError> {
+        let io = |cause| WeightsError::Io { path: path.into(), cause };
+        let file = std::fs::File::open(path).map_err(io)?;
+        if path.extension().is_some_and(|extension| ["pt", "pth", "bin"].iter().any(|known| extension == *known)) {
+            return Self::from_archive(path);
+        }
+        // SAFETY: as for any mapped file, nobody may rewrite it in place while it is open. Ours are replaced by renaming.
+        #[allow(unsafe_code)]
+        let map = unsafe { memmap2::Mmap::map(&file) }.map_err(io)?;
+        Self::from_safetensors(path, Bytes::Mapped(map))
+    }
+
+    /// Opens a safetensors file that is part of the program. `name` stands for its path in errors.
+    pub fn from_static(name: &str, bytes: &'static [u8]) -> Result<Self, WeightsError> {
+        Self::from_safetensors(name.as_ref(), Bytes::Static(bytes))
+    }
+
+    fn from_safetensors(path: &Path, bytes: Bytes) -> Result<Self, WeightsError> {
+        let bytes = Arc::new(bytes);
+        let (header, index) = SafeTensors::read_metadata(&bytes).map_err(|error| unreadable(path, error))?;
+        let data = size_of::<u64>() + header;
+        let tensors = index.tensors().into_iter().map(|(name, info)| {
+            let element = match info.dtype {
+                Dtype::F32 => Ok(Element::F32),
+                Dtype::F16 => Ok(Element::F16),
+                Dtype::BF16 => Ok(Element::Bf16),
+                other => Err(format!("{other:?}")),
+            };
+            let place = Place::Range(bytes.clone(), data + info.data_offsets.0..data + info.data_offsets.1);
+            (name, Listed { shape: info.shape.clone(), element, place })
+        });
+        Ok(Self {
+            path: path.into(),
+            tensors: tensors.collect(),
+            metadata: index.metadata().clone().unwrap_or_default(),
+        })
+    }
+
+    fn from_archive(path: &Path) -> Result<Self, WeightsError> {
+        let reader = PytorchReader::new(path).map_err(|error| unreadable(path, error))?;
+        let tensors = reader.into_tensors().into_iter().map(|(name, tensor)| {
+            let element = match tensor.dtype() {
+                pytorch_reader::DType::F32 => Ok(Element::F32),
+                pytorch_reader::DType::F16 => Ok(Element::F16),
+                pytorch_reader::DType::BF16 => Ok(Element::Bf16),
+                other => Err(format!("{other:?}")),
+            };
+            (name, Listed { shape: tensor.shape().to_vec(), element, place: Place::Archive(tensor) })
+        });
+        Ok(Self { path: path.into(), tensors: tensors.collect(), metadata: HashMap::new() })
+    }
+
+    /// Where it came from.
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
+    /// An entry of a safetensors file's metadata.
+    pub fn metadata(&self, key: &str) -> Option<&str> {
+        self.metadata.get(key).map(String::as_str)
+    }
+
+    /// The tensors' names, in order.
+    pub fn names(&self) -> impl Iterator<Item = &str> {
+        self.tensors.keys().map(String::as_str)
+    }
+
+    /// Forgets the tensors that are known not to be needed.
+    pub fn without(mut self, unwanted: impl Fn(&str) -> bool) -> Self {
+        self.tensors.retain(|name, _| !unwanted(name));
+        self
+    }
+
+    /// The shape of a tensor that must have `D` axes, none of them empty.
+    pub fn shape<const D: usize>(&self, name: &str) -> Result<[usize; D], WeightsError> {
+        let shape = self.listed(name)?.shape.as_slice().try_into().ok();
+        shape
+            .filter(|shape: &[usize; D]| !shape.contains(&0))
+            .ok_or_else(|| self.misshapen(name, format!("one with {D} axes")))
+    }
+
+    /// A tensor's values.
+    pub fn values(&self, name: &str) -> Result<Vec<f32>, WeightsError> {
+        Ok(self.stored(name)?.values())
+    }
+
+    /// Requires exactly the tensors of `inventory`, with their shapes. Reads none of them.
+    pub fn check(&self, inventory: &Inventory) -> Result<(), WeightsError> {
+        let names: Vec<_> = inventory.0.keys().filter(|name| !self.tensors.contains_key(*name)).cloned().collect();
+        if !names.is_empty() {
+            return Err(WeightsError::Missing { path: self.path.clone(), names });
+        }
+        let names: Vec<_> = self.tensors.keys().filter(|name| !inventory.0.contains_key(*name)).cloned().collect();
+        if !names.is_empty() {
+            return Err(WeightsError::Unexpected { path: self.path.clone(), names });
+        }
+        inventory.0.iter().try_for_each(|(name, entry)| match self.tensors[name].shape == entry.shape {
+            true => self.element(name).map(drop),
+            false => Err(self.misshapen(name, format!("{:?}", entry.shape))),
+        })
+    }
+
+    /// Builds a network strictly from this file, with `loras` merged into its weights.
+    pub fn load<Network>(
+        &self,
+        compute: &Compute,
+        loras: &[Lora],
+        build: impl Fn(&Weights) -> Network,
+    ) -> Result<Network, WeightsError> {
+        let inventory = Inventory::of(compute, &build);
+        self.check(&inventory)?;
+        loras.iter().try_for_each(|lora| lora.check(&inventory))?;
+        let source = Source::File(self, loras, Default::default());
+        let network = build(&Weights::root(&source, compute));
+        let Source::File(.., failure) = &source else { unreachable!() };
+        failure.take().map_or(Ok(network), Err)
+    }
+
+    /// The error for a tensor that is there but is not `expected`.
+    pub fn misshapen(&self, name: &str, expected: String) -> WeightsError {
+        let found = self.tensors.get(name).map(|listed| listed.shape.clone()).unwrap_or_default();
+        WeightsError::Shape { path: self.path.clone(), name: name.into(), found, expected }
+    }
+
+    fn listed(&self, name: &str) -> Result<&Listed, WeightsError> {
+        self.tensors
+            .get(name)
+            .ok_or_else(|| WeightsError::Missing { path: self.path.clone(), names: vec![name.into()] })
+    }
+
+    fn element(&self, name: &str) -> Result<Element, WeightsError> {
+        let element = self.listed(name)?.element.clone();
+        element.map_err(|kind| unreadable(&self.path, format!("{name} is {kind}, not F32, F16 or BF16")))
+    }
+
+    pub(super) fn stored(&self, name: &str) -> Result<Stored, WeightsError> {
+        let (bytes, range) = match &self.listed(name)?.place {
+            Place::Range(bytes, range) => (bytes.clone(), range.clone()),
+            Place::Archive(tensor) => {
+                let bytes = tensor.read().map_err(|error| unreadable(&self.path, error))?;
+                let range = 0..bytes.len();
+                (Arc::new(Bytes::Read(bytes)), range)
+            }
+        };
+        Ok(Stored { bytes, range, element: self.element(name)?, updates: Vec::new() })
+    }
+}
+
+fn unreadable(path: &Path, reason: impl ToString) -> WeightsError {
+    WeightsError::Unreadable { path: path.into(), reason: reason.to_string() }
+}

@@ -1,0 +1,67 @@
+//! Low-rank updates, merged into the weights as they are loaded.
+
+use std::collections::BTreeSet;
+
+use super::{Entry, Init, Inventory, Stored, TensorFile, WeightsError};
+use crate::{Compute, Linear, to_host};
+
+const DOWN: &str = ".lora_A.weight";
+const UP: &str = ".lora_B.weight";
+
+/// `W + scale · B·A` for each layer that has a pair `LAYER.lora_A.weight`, `LAYER.lora_B.weight`.
+pub struct Lora {
+    file: TensorFile,
+    scale: f32,
+    layers: BTreeSet<String>,
+}
+
+impl Lora {
+    /// A scale of 1 is right for a LoRA whose alpha equals its rank.
+    pub fn new(file: TensorFile, scale: f32) -> Self {
+        let layers = file.names().filter_map(|name| name.strip_suffix(DOWN).or(name.strip_suffix(UP)));
+        Self { layers: layers.map(String::from).collect(), file, scale }
+    }
+
+    /// The tensors of a LoRA of one `rank` on those linear layers of `network` that are `adapted`.
+    pub fn inventory(network: &Inventory, adapted: impl Fn(&str) -> bool, rank: impl Fn(&str) -> usize) -> Inventory {
+        let mut pairs = Inventory::default();
+        for (name, entry) in &network.0 {
+            if let (Some(layer), &[outputs, inputs]) = (name.strip_suffix(".weight"), entry.shape.as_slice())
+                && adapted(layer)
+            {
+                let rank = rank(layer);
+                pairs.0.insert(format!("{layer}{DOWN}"), Entry { shape: vec![rank, inputs], init: Init::Matrix(1.0) });
+                pairs.0.insert(format!("{layer}{UP}"), Entry { shape: vec![outputs, rank], init: Init::Constant(0.0) });
+            }
+        }
+        pairs
+    }
+
+    /// Requires a pair for exactly the `adapted` layers of `network`.
+    pub fn check_covers(&self, network: &Inventory, adapted: impl Fn(&str) -> bool) -> Result<(), WeightsError> {
+        let rank = |layer: &str| self.file.shape(&format!("{layer}{DOWN}")).map_or(1, |[rank, _]| rank);
+        self.file.check(&Self::inventory(network, adapted, rank))
+    }
+
+    /// Requires every tensor to be half of a pair that fits a layer of `network`.
+    pub fn check(&self, network: &Inventory) -> Result<(), WeightsError> {
+        self.check_covers(network, |layer| self.layers.contains(layer))
+    }
+
+    pub(super) fn merge(&self, name: &str, mut weight: Stored, compute: &Compute) -> Result<Stored, WeightsError> {
+        let Some(layer) = name.strip_suffix(".weight").filter(|layer| self.layers.contains(*layer)) else {
+            return Ok(weight);
+        };
+        let factor = |suffix| {
+            let name = format!("{layer}{suffix}");
+            Ok::<_, WeightsError>(compute.exact().tensor::<2>(self.file.values(&name)?, self.file.shape(&name)?))
+        };
+        let update = Linear::product(factor(UP)? * self.scale, factor(DOWN)?);
+        let failed = |error: crate::ComputeError| WeightsError::Unreadable {
+            path: self.file.path().into(),
+            reason: error.to_string(),
+        };
+        weight.updates.push(to_host(update).map_err(failed)?);
+        Ok(weight)
+    }
+}

@@ -1,0 +1,84 @@
+//! One tensor as a file holds it.
+
+use std::ops::{Deref, Range};
+use std::sync::Arc;
+
+use half::slice::HalfFloatSliceExt;
+use half::{bf16, f16};
+use memmap2::Mmap;
+
+#[derive(Debug)]
+pub enum Bytes {
+    Mapped(Mmap),
+    Static(&'static [u8]),
+    Read(Vec<u8>),
+}
+
+impl Deref for Bytes {
+    type Target = [u8];
+
+    fn deref(&self) -> &[u8] {
+        match self {
+            Self::Mapped(bytes) => bytes,
+            Self::Static(bytes) => bytes,
+            Self::Read(bytes) => bytes,
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug)]
+pub enum Element {
+    F32,
+    F16,
+    Bf16,
+}
+
+#[derive(Debug)]
+pub struct Stored {
+    pub(super) bytes: Arc<Bytes>,
+    pub(super) range: Range<usize>,
+    pub(super) element: Element,
+    /// Added to the values as they are read: each LoRA's product.
+    pub(super) updates: Vec<Vec<f32>>,
+}
+
+impl Stored {
+    fn element_size(&self) -> usize {
+        if matches!(self.element, Element::F32) { 4 } else { 2 }
+    }
+
+    /// Reads row `index` of a matrix whose rows are as long as `row`.
+    pub fn row(&self, index: usize, row: &mut [f32]) {
+        let (start, size) = (index * row.len(), self.element_size());
+        let bytes = &self.bytes[self.range.clone()][start * size..][..row.len() * size];
+        // Copying first allows for files whose tensors are not aligned.
+        match self.element {
+            Element::F32 => bytemuck::cast_slice_mut(row).copy_from_slice(bytes),
+            Element::F16 => bytemuck::pod_collect_to_vec::<u8, f16>(bytes).convert_to_f32_slice(row),
+            Element::Bf16 => bytemuck::pod_collect_to_vec::<u8, bf16>(bytes).convert_to_f32_slice(row),
+        }
+        for update in &self.updates {
+            row.iter_mut().zip(&update[start..]).for_each(|(value, change)| *value += change);
+        }
+    }
+
+    pub fn values(&self) -> Vec<f32> {
+        let mut values = vec![0.0; self.range.len() / self.element_size()];
+        self.row(0, &mut values);
+        values
+    }
+}
+
+/// Hands the mapped pages back, or the file would count against the process beside its packed copy.
+#[cfg(unix)]
+impl Drop for Stored {
+    fn drop(&mut self) {
+        if let Bytes::Mapped(map) = &*self.bytes {
+            // SAFETY: the map is read-only and backed by its file, so the pages come back unchanged if they are needed.
+            #[allow(unsafe_code)]
+            let _ = unsafe {
+                map.unchecked_advise_range(memmap2::UncheckedAdvice::DontNeed, self.range.start, self.range.len())
+            };
+        }
+    }
+}
