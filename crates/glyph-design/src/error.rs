@@ -33,8 +33,8 @@ pub enum DesignError {
     OffCanvas { number: usize },
     #[error("box {number} takes the text over this model's limit: the design needs {needed} {unit}, and {limit} fit")]
     TooLong { number: usize, needed: usize, limit: usize, unit: &'static str },
-    #[error("box {number}: this model never learned {character:?} (U+{:04X})", *character as u32)]
-    UnknownCharacter { number: usize, character: char },
+    #[error("box {number}: this model never learned {character:?} (U+{:04X}) in the font {font}", *character as u32)]
+    UnknownCharacter { number: usize, character: char, font: String },
     #[error("box {number}: unknown font {font:?}; the nearest are {}", nearest.join(", "))]
     UnknownFont { number: usize, font: String, nearest: Vec<String> },
     #[error(

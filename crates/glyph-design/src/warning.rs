@@ -15,6 +15,7 @@ pub enum Warning {
     ColorChanged { number: usize, color: Color, replacement: TableColor },
     MissesCells { number: usize },
     NegativeIgnored,
+    GuidanceIgnored,
 }
 
 impl fmt::Display for Warning {
@@ -51,6 +52,9 @@ impl fmt::Display for Warning {
                 f,
                 "box {number} is so thin that most of SDXL's attention misses it; make it 32 pixels a side, or use --grow-boxes"
             ),
+            Self::GuidanceIgnored => {
+                f.write_str("this model has no guidance, so neither it nor a negative prompt has any effect")
+            }
             Self::NegativeIgnored => f.write_str("the negative prompt has no effect unless guidance is above 1"),
         }
     }

@@ -71,16 +71,22 @@ pub struct Weights<'a> {
     source: &'a Source<'a>,
     compute: &'a Compute,
     prefix: String,
+    gain: f32,
 }
 
 impl<'a> Weights<'a> {
     fn root(source: &'a Source<'a>, compute: &'a Compute) -> Self {
-        Self { source, compute, prefix: String::new() }
+        Self { source, compute, prefix: String::new(), gain: 1.0 }
     }
 
     /// The tensors under `name`.
     pub fn at(&self, name: impl Display) -> Self {
         Self { prefix: format!("{}{name}.", self.prefix), ..*self }
+    }
+
+    /// The same tensors, whose random starting values are `gain` times the usual ones.
+    pub fn starting_at(self, gain: f32) -> Self {
+        Self { gain, ..self }
     }
 
     /// Where the network will run.
@@ -101,6 +107,11 @@ impl<'a> Weights<'a> {
         let placeholder = || Weight::Tensor(self.compute.tensor(vec![0.0], [1; D]));
         match self.source {
             Source::Survey(inventory) => {
+                let init = match init {
+                    Init::Matrix(gain) => Init::Matrix(gain * self.gain),
+                    Init::Table(deviation) => Init::Table(deviation * self.gain),
+                    fixed => fixed,
+                };
                 inventory.borrow_mut().0.insert(name, Entry { shape: shape.to_vec(), init });
                 placeholder()
             }

@@ -1,0 +1,49 @@
+//! The noise levels that a sampler visits.
+
+use crate::{Level, Sampler};
+
+/// From `highest` to `lowest`, evenly in `σ^(1/7)` (Karras et al. 2022, equation 5).
+pub fn karras_sigmas(highest: f64, lowest: f64, steps: usize) -> impl Iterator<Item = f64> {
+    let [first, last] = [highest, lowest].map(|sigma| sigma.powf(1.0 / 7.0));
+    (0..steps).map(move |step| (first + (last - first) * step as f64 / (steps - 1).max(1) as f64).powi(7))
+}
+
+/// σ for each of the timesteps that SDXL was trained on.
+#[derive(Clone, Debug)]
+pub struct NoiseTable(Vec<f64>);
+
+impl NoiseTable {
+    /// The most steps that the table has room for.
+    pub const STEP_LIMIT: usize = 999;
+
+    /// β rises from `first` to `last`, evenly in its root, over 1000 timesteps.
+    pub fn scaled_linear(first: f64, last: f64) -> Self {
+        let betas =
+            (0..1000).map(|step| (first.sqrt() + (last.sqrt() - first.sqrt()) * f64::from(step) / 999.0).powi(2));
+        let sigmas = betas.scan(1.0, |signal: &mut f64, beta| {
+            *signal *= 1.0 - beta;
+            Some(((1.0 - *signal) / *signal).sqrt())
+        });
+        Self(sigmas.collect())
+    }
+
+    /// The levels for 1 to [`STEP_LIMIT`](Self::STEP_LIMIT) steps, noisiest first.
+    pub fn levels(&self, sampler: Sampler, steps: usize) -> Vec<Level> {
+        let table = &self.0;
+        match sampler {
+            Sampler::DpmPlusPlus2mKarras => karras_sigmas(table[table.len() - 1], table[0], steps)
+                .map(|sigma| Level { sigma, timestep: self.nearest_timestep(sigma) as f64 })
+                .collect(),
+            Sampler::Euler => (0..steps)
+                .rev()
+                .map(|step| step * (table.len() / steps) + 1)
+                .map(|timestep| Level { sigma: table[timestep], timestep: timestep as f64 })
+                .collect(),
+        }
+    }
+
+    fn nearest_timestep(&self, sigma: f64) -> usize {
+        // Nearest in log σ, so the borders are geometric means.
+        self.0.windows(2).take_while(|pair| (pair[0] * pair[1]).sqrt() < sigma).count()
+    }
+}

@@ -1,0 +1,78 @@
+//! From text to the tokens that the UNet reads.
+
+use burn::Tensor;
+use glyph_byt5::{ByteEncoder, FIRST_FONT_TOKEN, GlyphPrompt, Mapper};
+use glyph_nn::{Compute, Regions, TensorFile};
+use glyph_unet::UnetConfig;
+
+use super::part::Part;
+use crate::{Clip, ClipTokenizer, FontTable, SdxlError, SdxlPaths};
+
+/// Both CLIPs for the caption, and ByT5 with its mapper for the boxes.
+pub struct TextEncoders {
+    clips: [(ClipTokenizer, Part<Clip>); 2],
+    byt5: Part<ByteEncoder>,
+    mapper: Part<Mapper>,
+}
+
+impl TextEncoders {
+    /// Checks that they fit each other, the font table and the UNet. ByT5 and the mapper always run in `f32`.
+    pub fn load(paths: &SdxlPaths, unet: &UnetConfig, fonts: &FontTable, compute: &Compute) -> Result<Self, SdxlError> {
+        let clip = |suffix: &str, pools: bool| {
+            let folder = paths.base.join(format!("tokenizer{suffix}"));
+            let (tokenizer, (config, file)) =
+                (ClipTokenizer::open(&folder)?, paths.clip(&format!("text_encoder{suffix}"))?);
+            if tokenizer.vocabulary() > config.vocab_size {
+                return Err(SdxlError::file(&folder, "it has more tokens than its encoder"));
+            }
+            let sizes = config.clone();
+            Ok((
+                sizes,
+                (tokenizer, Part::new(file, compute.unquantised(), move |weights| Clip::new(weights, &config, pools))?),
+            ))
+        };
+        let ((first, first_clip), (second, second_clip)) = (clip("", false)?, clip("_2", true)?);
+        if first.hidden_size + second.hidden_size != unet.context_width
+            || second.projection_dim + 6 * unet.size_width != unet.added_width
+        {
+            return Err(SdxlError::file(&paths.base, "its text encoders are not as wide as its UNet expects"));
+        }
+
+        let (byt5, mapper) =
+            (TensorFile::open(&paths.checkpoint("byt5_model"))?, TensorFile::open(&paths.checkpoint("byt5_mapper"))?);
+        let (vocabulary, sizes) = (FIRST_FONT_TOKEN + fonts.names().len(), ByteEncoder::sizes(&byt5)?);
+        let (mapper_sizes, context_width) =
+            (glyph_byt5::T5Sizes { width: sizes.width, ..Mapper::sizes(&mapper)? }, unet.context_width);
+        Ok(Self {
+            clips: [first_clip, second_clip],
+            byt5: Part::new(byt5, compute.exact(), move |weights| ByteEncoder::new(weights, vocabulary, sizes))?,
+            mapper: Part::new(mapper, compute.exact(), move |weights| {
+                Mapper::new(weights, mapper_sizes, context_width)
+            })?,
+        })
+    }
+
+    /// Each tokenizer's ids, in the same number of whole chunks.
+    pub fn caption_ids(&self, caption: &str) -> Result<[Vec<usize>; 2], SdxlError> {
+        let ids = [self.clips[0].0.encode(caption)?, self.clips[1].0.encode(caption)?];
+        let chunks = ClipTokenizer::chunks_for(ids[0].len().max(ids[1].len()));
+        Ok([0, 1].map(|index| self.clips[index].0.chunks(&ids[index], chunks)))
+    }
+
+    /// The tokens `[77·chunks, context_width]`, and the pooled vector of the first chunk.
+    pub fn caption(&self, caption: &str) -> Result<(Tensor<2>, Tensor<2>), SdxlError> {
+        let [first_ids, second_ids] = self.caption_ids(caption)?;
+        let first = self.clips[0].1.get()?.states(&first_ids);
+        let (tokenizer, clip) = (&self.clips[1].0, self.clips[1].1.get()?);
+        let second = clip.states(&second_ids);
+        let pooled = clip.pooled(second.clone(), second_ids.iter().take_while(|&&id| id != tokenizer.end()).count());
+        Ok((Tensor::cat(vec![first, second], 1), pooled))
+    }
+
+    /// ByT5's states, and the mapper's tokens `[ids, context_width]`. All boxes see each other.
+    pub fn glyphs(&self, prompt: &GlyphPrompt) -> Result<(Tensor<2>, Tensor<2>), SdxlError> {
+        let all = Regions::sequences(1, prompt.ids.len());
+        let states = self.byt5.get()?.forward(&prompt.ids, &all);
+        Ok((states.clone(), self.mapper.get()?.forward(states, &all)))
+    }
+}

@@ -1,0 +1,29 @@
+//! The embedded model: a small stand-in for Glyph-SDXL, made of the same encoder, blocks and region attention.
+//! It is told where each character goes, and draws every pixel itself. `model/README.md` is its model card.
+
+mod canvas;
+mod catalog;
+mod layout;
+mod model;
+mod network;
+mod sheet;
+#[cfg(feature = "train")]
+mod training;
+
+pub use canvas::Canvas;
+pub use catalog::Catalog;
+pub use layout::{Layout, SetBox};
+pub use model::{Nano, NanoFile};
+#[cfg(feature = "train")]
+pub use training::{Architecture, Recipe, Training};
+
+/// A file cannot be used as a small model.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+#[allow(missing_docs)]
+pub enum NanoError {
+    #[error("{path} is not a model that `glyph-sdxl train diffusion` wrote: {reason}")]
+    Format { path: std::path::PathBuf, reason: String },
+    #[error(transparent)]
+    Weights(#[from] glyph_nn::WeightsError),
+}

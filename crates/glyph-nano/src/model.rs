@@ -1,0 +1,107 @@
+//! A model's file, and the model loaded from it.
+
+use std::path::Path;
+
+use burn::Tensor;
+use glyph_design::{Color, Size};
+use glyph_diffusion::{Denoiser, Level, karras_sigmas};
+use glyph_nn::{Compute, ComputeError, TensorFile, WeightsError, gaussian_noise, to_host};
+
+use crate::network::{CLASSES, HIGHEST_SIGMA, LOWEST_SIGMA, Network};
+use crate::sheet::Reading;
+use crate::{Canvas, Catalog, Layout, NanoError};
+
+/// The height of the preview from which text colours are chosen.
+const PREVIEW_HEIGHT: u32 = 64;
+
+/// An open model file, of which only the index has been read.
+pub struct NanoFile {
+    file: TensorFile,
+    catalog: Catalog,
+}
+
+impl NanoFile {
+    /// The model that is part of the program.
+    pub fn embedded() -> Result<Self, NanoError> {
+        Self::new(TensorFile::from_static("the embedded model", include_bytes!("../model/nano.safetensors"))?)
+    }
+
+    /// A `model.safetensors` that training wrote.
+    pub fn open(path: &Path) -> Result<Self, NanoError> {
+        Self::new(TensorFile::open(path)?)
+    }
+
+    fn new(file: TensorFile) -> Result<Self, NanoError> {
+        Ok(Self { catalog: Catalog::of(&file)?, file })
+    }
+
+    /// What it can draw.
+    pub fn catalog(&self) -> &Catalog {
+        &self.catalog
+    }
+
+    /// Reads the weights.
+    pub fn load(&self, compute: &Compute) -> Result<Nano, WeightsError> {
+        let network = self.file.load(compute, &[], |weights| Network::new(weights, self.catalog.fonts.len()))?;
+        Ok(Nano { network, catalog: self.catalog.clone() })
+    }
+}
+
+/// A loaded model.
+pub struct Nano {
+    network: Network,
+    catalog: Catalog,
+}
+
+impl Nano {
+    /// What it can draw.
+    pub fn catalog(&self) -> &Catalog {
+        &self.catalog
+    }
+
+    /// The noise levels of a run of `steps`.
+    pub fn levels(steps: usize) -> Vec<Level> {
+        karras_sigmas(HIGHEST_SIGMA, LOWEST_SIGMA, steps).map(|sigma| Level { sigma, timestep: sigma.ln() }).collect()
+    }
+
+    /// The motif, the ground's colour and the subject's, as places in the catalog. A colour past its end is unnamed.
+    pub fn read(&self, caption: &str) -> Result<Reading, ComputeError> {
+        let logits = to_host(self.network.read(&[caption.into()]))?;
+        let best = |row: &[f32]| (0..CLASSES).max_by(|&a, &b| row[a].total_cmp(&row[b])).unwrap_or(0);
+        Ok(std::array::from_fn(|slot| best(&logits[slot * CLASSES..])))
+    }
+
+    /// Does all the work that is the same at every step. `layout` comes from this model's catalog, and `seed` chooses
+    /// the part of the scene that is shown.
+    pub fn condition(&self, layout: &Layout, seed: u64) -> Result<Canvas<'_>, ComputeError> {
+        let scene = (self.read(&layout.caption)?, gaussian_noise(seed, 1)[0].tanh());
+        let colors = self.text_colors(layout, scene)?;
+        let boxes: Vec<_> =
+            layout.boxes.iter().zip(colors).map(|(it, color)| (it, &self.catalog.fonts[it.font], color)).collect();
+        Ok(Canvas::new(&self.network, layout.size, scene, &boxes))
+    }
+
+    /// Each box's own colour, or else black or white, whichever stands out more from a small preview of the background.
+    fn text_colors(&self, layout: &Layout, scene: (Reading, f32)) -> Result<Vec<Color>, ComputeError> {
+        if let Some(colors) = layout.boxes.iter().map(|it| it.color).collect() {
+            return Ok(colors);
+        }
+        let scale = (PREVIEW_HEIGHT as f32 / layout.size.height as f32).min(1.0);
+        let [width, height] = [layout.size.width, layout.size.height].map(|side| (side as f32 * scale).ceil() as usize);
+        let preview = Canvas::new(&self.network, Size::new(width as u32, height as u32), scene, &[]);
+        let blank = Tensor::zeros(preview.shape(), (self.network.compute.device(), burn::tensor::DType::F32));
+        let pixels = to_host(preview.denoise(blank, Self::levels(1)[0]))?;
+        let behind = |x: usize, y: usize| {
+            let at = (y.min(height - 1) * preview.shape()[2] + x.min(width - 1)) * 3;
+            Color(std::array::from_fn(|channel| (127.5 * (pixels[at + channel] + 1.0)) as u8))
+        };
+        let contrasting = |ink: [f32; 4]| {
+            let [left, top, right, bottom] = ink.map(|edge| (edge * scale) as usize);
+            let area = || (top..=bottom).flat_map(|y| (left..=right).map(move |x| behind(x, y)));
+            // Summing the reciprocal lets the worst places count most.
+            let faintness = |color: Color| area().map(|pixel| pixel.contrast(color).recip()).sum::<f32>();
+            if faintness(Color::WHITE) < faintness(Color::BLACK) { Color::WHITE } else { Color::BLACK }
+        };
+        Ok(layout.boxes.iter().map(|it| it.color.unwrap_or_else(|| contrasting(it.typeset.ink))).collect())
+    }
+}

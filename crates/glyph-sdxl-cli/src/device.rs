@@ -1,0 +1,24 @@
+//! The flags that say where a network runs.
+
+use clap::Args;
+use glyph_sdxl::{DeviceChoice, Precision};
+
+#[derive(Args)]
+#[command(next_help_heading = "Device")]
+pub struct DeviceFlags {
+    /// cpu, cuda[:N] or wgpu [default: the best one present]
+    #[arg(long)]
+    pub device: Option<DeviceChoice>,
+    /// f32 (exact), bf16, f16 or int8 [default: f32 for the embedded model; for SDXL bf16, or f16 on a GPU]
+    #[arg(long)]
+    pub dtype: Option<Precision>,
+    /// CPU threads [default: all]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=1024))]
+    threads: Option<u16>,
+}
+
+impl DeviceFlags {
+    pub fn start_threads(&self) -> anyhow::Result<()> {
+        Ok(rayon::ThreadPoolBuilder::new().num_threads(self.threads.map_or(0, usize::from)).build_global()?)
+    }
+}

@@ -1,0 +1,42 @@
+//! Where posters go.
+
+use std::collections::HashSet;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, bail};
+
+use crate::Usage;
+
+/// One path for each design. They are tried now, because an SDXL poster takes too long to find out afterwards.
+pub fn destinations(out: &Path, sources: &[Option<&PathBuf>]) -> anyhow::Result<Vec<PathBuf>> {
+    let is_png = out.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("png"));
+    let is_folder = out.is_dir() || out.to_string_lossy().ends_with(std::path::is_separator);
+    let paths: Vec<PathBuf> = match sources.len() {
+        1 if is_png && !is_folder => vec![out.into()],
+        1 if !is_folder && out.extension().is_some() => {
+            bail!(Usage(format!("{} is neither a .png nor a folder", out.display())))
+        }
+        _ if is_png && !is_folder => bail!(Usage("several designs need a folder as -o, not a .png".into())),
+        _ => sources
+            .iter()
+            .map(|source| {
+                out.join(source.and_then(|path| path.file_name()).unwrap_or("poster".as_ref())).with_extension("png")
+            })
+            .collect(),
+    };
+    let mut seen = HashSet::new();
+    for path in &paths {
+        // Some file systems ignore case.
+        if !seen.insert(path.to_string_lossy().to_lowercase()) {
+            bail!(Usage(format!("two designs would both be saved as {}; rename one", path.display())));
+        }
+        if path.is_dir() {
+            bail!("cannot write {}: it is a folder", path.display());
+        }
+    }
+    let folder = paths[0].ancestors().skip(1).find(|folder| folder.exists()).unwrap_or(".".as_ref());
+    tempfile::tempfile_in(folder)
+        .map_err(|error| std::io::Error::from(error.kind()))
+        .with_context(|| format!("cannot write in {}", folder.display()))?;
+    Ok(paths)
+}

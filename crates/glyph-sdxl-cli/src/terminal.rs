@@ -1,0 +1,32 @@
+//! Results go to standard output; everything else goes to standard error.
+
+use std::fmt::Display;
+use std::io::{ErrorKind, Write};
+
+use indicatif::{ProgressBar, ProgressStyle};
+
+/// A reader that has gone away, as `head` does, is no failure.
+pub fn result(text: impl Display) -> anyhow::Result<()> {
+    match writeln!(std::io::stdout(), "{text}") {
+        Err(error) if error.kind() != ErrorKind::BrokenPipe => Err(error.into()),
+        _ => Ok(()),
+    }
+}
+
+/// One line, whatever a file or its name brought into it.
+pub fn note(text: impl Display) {
+    let line = text.to_string().replace(char::is_control, " ");
+    // With standard error closed there is nowhere left to complain.
+    let _ = writeln!(std::io::stderr(), "{line}");
+}
+
+pub fn error(error: &anyhow::Error) {
+    note(format_args!("error: {error:#}"));
+}
+
+/// It shows only on a terminal.
+pub fn progress_bar() -> ProgressBar {
+    let style =
+        ProgressStyle::with_template("{msg} {wide_bar} {pos}/{len} steps, {eta} left").expect("the template is valid");
+    ProgressBar::no_length().with_style(style).with_finish(indicatif::ProgressFinish::AndClear)
+}

@@ -1,0 +1,67 @@
+use glyph_diffusion::{SdxlCatalog, SdxlLayout};
+use glyph_nano::{Catalog, Layout};
+
+use crate::{Design, Error, Options, Warning};
+
+#[derive(Clone, Debug)]
+pub(crate) enum Knowledge {
+    Nano(Catalog),
+    Sdxl(SdxlCatalog),
+}
+
+/// What a model can draw. It holds no weights.
+#[derive(Clone, Debug)]
+pub struct Checker(pub(crate) Knowledge);
+
+impl Checker {
+    /// The errors and warnings that generating would give.
+    pub fn check(&self, design: &Design, options: &Options) -> Result<Vec<Warning>, Error> {
+        match &self.0 {
+            Knowledge::Nano(catalog) => Ok(lay_out_for_nano(catalog, design, options)?.1),
+            Knowledge::Sdxl(catalog) => Ok(lay_out_for_sdxl(catalog, design, options)?.1),
+        }
+    }
+
+    /// The fonts that a design can name.
+    pub fn fonts(&self) -> Vec<&str> {
+        match &self.0 {
+            Knowledge::Nano(catalog) => catalog.fonts.iter().map(|font| font.name.as_str()).collect(),
+            Knowledge::Sdxl(catalog) => catalog.fonts().names().iter().map(String::as_str).collect(),
+        }
+    }
+}
+
+fn overridden(design: &Design, options: &Options) -> Result<Design, Error> {
+    options.check()?;
+    let mut design = design.clone();
+    design.size = options.size.or(design.size);
+    Ok(design)
+}
+
+pub(crate) fn lay_out_for_nano(
+    catalog: &Catalog,
+    design: &Design,
+    options: &Options,
+) -> Result<(Layout, Vec<Warning>), Error> {
+    let mut warnings = Vec::new();
+    let layout = catalog.lay_out(&overridden(design, options)?, &mut warnings)?;
+    options.noise.iter().try_for_each(|noise| noise.check(layout.shape()))?;
+    if options.negative().is_some() || options.guidance.is_some_and(|guidance| guidance > 1.0) {
+        warnings.push(Warning::GuidanceIgnored);
+    }
+    Ok((layout, warnings))
+}
+
+pub(crate) fn lay_out_for_sdxl(
+    catalog: &SdxlCatalog,
+    design: &Design,
+    options: &Options,
+) -> Result<(SdxlLayout, Vec<Warning>), Error> {
+    let mut warnings = Vec::new();
+    let layout = catalog.lay_out(&overridden(design, options)?, options.grow_boxes, &mut warnings)?;
+    options.noise.iter().try_for_each(|noise| noise.check(layout.shape()))?;
+    if options.negative().is_some() && options.guidance() <= 1.0 {
+        warnings.push(Warning::NegativeIgnored);
+    }
+    Ok((layout, warnings))
+}
