@@ -1,6 +1,6 @@
 //! Places for the boxes that have none.
 
-use crate::{Estimate, Measure, Rect};
+use crate::{Estimate, Measure, Rect, Size, TEXT_SIZES};
 
 const MARGIN: f64 = 0.08;
 /// Backgrounds are calmest between these heights, so text stays there unless it would have to shrink to under half.
@@ -8,27 +8,37 @@ const CALM: [f64; 2] = [0.19, 0.72];
 const GAP: f64 = 0.03;
 
 /// Stacks the unplaced boxes in the tallest band that the placed ones leave free.
-pub fn arrange(texts: &[String], rects: &[Option<Rect>]) -> Vec<Rect> {
+pub fn arrange(texts: &[String], rects: &[Option<Rect>], canvas: Size) -> Vec<Rect> {
     let (band_top, band_height) = tallest_free_band(rects.iter().flatten());
-    let wishes = texts.iter().zip(rects).enumerate().filter(|(_, (_, rect))| rect.is_none());
-    let wishes: Vec<f64> = wishes.map(|(index, (text, _))| wished_height(text, index == 0) + GAP).collect();
-    let total: f64 = wishes.iter().sum();
-    let used = total.min((CALM[1] - CALM[0]).max(total / 2.0)).min(band_height);
-    let scale = used / total;
+    let unplaced = texts.iter().zip(rects).enumerate().filter(|(_, (_, rect))| rect.is_none());
+    let slots: Vec<_> = unplaced.map(|(index, (text, _))| slot_heights(text, index == 0, canvas)).collect();
+    let [least, wished] = [0, 1].map(|which| slots.iter().map(|slot| slot[which]).sum::<f64>());
+    let used = wished.min((CALM[1] - CALM[0]).max(wished / 2.0)).max(least).min(band_height);
+    // Every box gets its least first, and what is left goes by their wishes.
+    let (squeeze, spare) = ((used / least).min(1.0), ((used - least) / (wished - least)).max(0.0));
     let mut top = ((CALM[0] + CALM[1] - used) / 2.0).min(band_top + band_height - used).max(band_top);
-    let mut slots = wishes.into_iter().map(|wish| {
-        top += wish * scale;
-        Rect::from([MARGIN, top - (wish - GAP / 2.0) * scale, 1.0 - 2.0 * MARGIN, (wish - GAP) * scale])
+    let mut slots = slots.into_iter().map(|[least, wished]| {
+        let (height, gap) = (least * squeeze + (wished - least) * spare, GAP * squeeze);
+        top += height;
+        Rect::from([MARGIN, top - height + gap / 2.0, 1.0 - 2.0 * MARGIN, height - gap])
     });
     rects.iter().filter_map(|rect| rect.or_else(|| slots.next())).collect()
 }
 
-/// The first text is the title. A text's size shrinks as it gets longer.
-fn wished_height(text: &str, title: bool) -> f64 {
+/// The least height for a text and its gap, and the one that would look best. The first text is the title, and a text's
+/// size shrinks as it gets longer.
+fn slot_heights(text: &str, title: bool, canvas: Size) -> [f64; 2] {
     let ems = |line: &str| f64::from(line.chars().map(|character| Estimate.advance(character)).sum::<f32>());
-    let size = if title { 0.17 } else { 0.07 } * (10.0 / ems(text)).min(1.0).powf(if title { 0.4 } else { 0.15 });
-    let lines: f64 = text.trim().lines().map(|line| (ems(line) * size / (1.0 - 2.0 * MARGIN)).ceil().max(1.0)).sum();
-    (lines * 1.25 - 0.2) * size
+    let (width, height) = (f64::from(canvas.width) * (1.0 - 2.0 * MARGIN), f64::from(canvas.height));
+    let slot = |size: f64| {
+        // Wrapping wastes about a fifth of a line.
+        let lines: f64 = text.trim().lines().map(|line| (1.2 * ems(line) * size / width).ceil().max(1.0)).sum();
+        (lines * 1.25 - 0.15) * size / height + GAP
+    };
+    let [smallest, largest] = [TEXT_SIZES.start(), TEXT_SIZES.end()].map(|&size| f64::from(size));
+    let (share, shrinking) = if title { (0.17, 0.4) } else { (0.07, 0.15) };
+    let size = share * (10.0 / ems(text)).min(1.0).powf(shrinking) * f64::from(canvas.width).sqrt() * height.sqrt();
+    [slot(smallest), slot(size.clamp(smallest + 1.0, 2.0 * largest))]
 }
 
 fn tallest_free_band<'a>(placed: impl Iterator<Item = &'a Rect>) -> (f64, f64) {

@@ -109,7 +109,7 @@ impl Design {
     }
 
     /// Checks what does not depend on a model, and gives every box a place.
-    pub fn place(&self, warnings: &mut Vec<Warning>) -> Result<Vec<PlacedBox>, DesignError> {
+    pub fn place(&self, canvas: Size, warnings: &mut Vec<Warning>) -> Result<Vec<PlacedBox>, DesignError> {
         Self::check_caption(&self.caption)?;
         let texts: Vec<String> = self.boxes.iter().map(|it| it.text.replace("\r\n", "\n").nfc().collect()).collect();
         let mut rects = Vec::new();
@@ -123,7 +123,7 @@ impl Design {
             }
             rects.push(rect);
         }
-        let placed = arrange(&texts, &rects).into_iter().zip(texts).zip(&self.boxes).zip(1..);
+        let placed = arrange(&texts, &rects, canvas).into_iter().zip(texts).zip(&self.boxes).zip(1..);
         let placed = placed.map(|(((rect, text), text_box), number)| {
             let language = text_box.language.or(self.language).unwrap_or_else(|| Language::of_script(&text));
             PlacedBox { number, text, rect, color: text_box.color, font: text_box.font.clone(), language }

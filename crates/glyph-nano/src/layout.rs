@@ -43,7 +43,8 @@ impl Layout {
 impl Catalog {
     /// Checks a design and lays it out. It needs no weights.
     pub fn lay_out(&self, design: &Design, warnings: &mut Vec<Warning>) -> Result<Layout, DesignError> {
-        let (size, placed) = (design.size.unwrap_or(DEFAULT_SIZE).within(SIDES)?, design.place(warnings)?);
+        let size = design.size.unwrap_or(DEFAULT_SIZE).within(SIDES)?;
+        let placed = design.place(size, warnings)?;
         let lengths = placed.iter().map(|placed| placed.text.chars().count());
         let totals: Vec<_> =
             lengths.scan(0, |total, length| Some(std::mem::replace(total, *total + length) + length)).collect();

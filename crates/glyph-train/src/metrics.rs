@@ -6,6 +6,9 @@ use std::path::{Path, PathBuf};
 
 use crate::{Report, TrainError};
 
+/// Each term of the loss follows these.
+const COLUMNS: &str = "step,loss,rate,gradient_norm,seconds";
+
 pub struct Metrics {
     file: File,
     path: PathBuf,
@@ -29,6 +32,10 @@ impl Metrics {
     pub fn rewind(&mut self, step: usize) -> Result<(), TrainError> {
         let mut text = String::new();
         self.file.read_to_string(&mut text).map_err(TrainError::io(&self.path))?;
+        if !text.is_empty() && !text.starts_with(COLUMNS) {
+            let folder = self.path.parent().unwrap_or(&self.path).into();
+            return Err(TrainError::Folder { folder, reason: "its metrics.csv is not from a training run" });
+        }
         let kept = text.split_inclusive('\n').take(if step == 0 { 0 } else { step + 1 });
         self.file.set_len(kept.map(|row| row.len() as u64).sum()).map_err(TrainError::io(&self.path))
     }
@@ -39,7 +46,7 @@ impl Metrics {
         let Report { step, loss, rate, gradient_norm, seconds, .. } = report;
         let mut rows = format!("{step},{loss},{rate:.3e},{gradient_norm},{seconds:.3}{values}\n");
         if self.file.metadata().map_err(TrainError::io(&self.path))?.len() == 0 {
-            rows.insert_str(0, &format!("step,loss,rate,gradient_norm,seconds{names}\n"));
+            rows.insert_str(0, &format!("{COLUMNS}{names}\n"));
         }
         self.file.write_all(rows.as_bytes()).map_err(TrainError::io(&self.path))
     }

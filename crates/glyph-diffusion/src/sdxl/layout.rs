@@ -62,7 +62,7 @@ impl SdxlCatalog {
         let shown = |side: u32, cells: usize| f64::from(side) / (cells * VaeConfig::SCALE) as f64;
         let (across, down) = (shown(size.width, grid[1]), shown(size.height, grid[0]));
 
-        let boxes = design.place(warnings)?;
+        let boxes = design.place(size, warnings)?;
         let mut clauses = Vec::new();
         for placed in &boxes {
             let wanted = placed.color.unwrap_or(Color::BLACK);

@@ -69,6 +69,8 @@ impl SdxlPaths {
         let config =
             consistent(&path, read_config(&path, json!({"layer_norm_eps": 1e-5}))?, ClipConfig::is_consistent)?;
         let file = open_weights(&self.base.join(folder), ["model", "pytorch_model"])?;
+        // transformers 5 saves the first encoder without its prefix.
+        let file = file.renamed(|name| if name.starts_with("text_") { name } else { format!("text_model.{name}") });
         Ok((config, file.without(|name| name.ends_with("position_ids"))))
     }
 

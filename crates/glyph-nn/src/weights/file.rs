@@ -106,6 +106,11 @@ impl TensorFile {
         self
     }
 
+    /// Gives the tensors the names that the network asks for.
+    pub fn renamed(self, rename: impl Fn(String) -> String) -> Self {
+        Self { tensors: self.tensors.into_iter().map(|(name, listed)| (rename(name), listed)).collect(), ..self }
+    }
+
     /// The shape of a tensor that must have `D` axes, none of them empty.
     pub fn shape<const D: usize>(&self, name: &str) -> Result<[usize; D], WeightsError> {
         let shape = self.listed(name)?.shape.as_slice().try_into().ok();

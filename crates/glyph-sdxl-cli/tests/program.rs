@@ -1,0 +1,179 @@
+//! The program, run as users run it.
+
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use glyph_tests::{Expected, assert_same_picture, fixtures, golden, json, repository};
+
+/// An empty folder to work in.
+struct Desk(tempfile::TempDir);
+
+struct Outcome {
+    status: i32,
+    out: String,
+    errors: String,
+}
+
+impl Desk {
+    fn with(files: &[(&str, &str)]) -> Self {
+        let desk = Self(tempfile::tempdir().unwrap());
+        files.iter().for_each(|(name, text)| std::fs::write(desk.path(name), text).unwrap());
+        desk
+    }
+
+    fn path(&self, name: &str) -> PathBuf {
+        self.0.path().join(name)
+    }
+
+    /// `words` is split at spaces, and `more` is passed as it is.
+    fn run(&self, words: &str, more: &[&Path]) -> Outcome {
+        let mut program = Command::new(env!("CARGO_BIN_EXE_glyph-sdxl"));
+        let output = program.args(words.split(' ')).args(more).current_dir(&self.0).output().unwrap();
+        let [out, errors] = [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
+        Outcome { status: output.status.code().unwrap(), out, errors }
+    }
+
+    #[track_caller]
+    fn succeed(&self, words: &str, more: &[&Path]) -> Outcome {
+        let outcome = self.run(words, more);
+        assert_eq!(outcome.status, 0, "{}", outcome.errors);
+        outcome
+    }
+
+    /// Draws a case of the model in `folder` as `case.png`.
+    fn draw_case(&self, folder: &Path, case: &Path, flags: &str, more: &[&Path]) {
+        let paths =
+            [case.join("design.json"), folder.join("sdxl"), folder.join("glyph"), case.join("expected.safetensors")];
+        let given =
+            [&paths[0], Path::new("--model"), &paths[1], "--glyph".as_ref(), &paths[2], "--noise".as_ref(), &paths[3]];
+        self.succeed(&format!("generate -o case.png --dtype f32 {flags}"), &[&given, more].concat());
+    }
+}
+
+#[test]
+fn a_poster_needs_no_file() {
+    let desk = Desk::with(&[]);
+    let outcome = desk
+        .succeed("generate --prompt waves --text -50% --text today --size 200x120 --seed 3 -o new/a.png --json", &[]);
+    assert_eq!(outcome.out.trim(), r#"[{"file":"new/a.png","size":[200,120],"seed":3,"warnings":[]}]"#);
+    assert!(outcome.errors.starts_with("drawing with the embedded model on "));
+    assert_eq!(image::image_dimensions(desk.path("new/a.png")).unwrap(), (200, 120));
+}
+
+#[test]
+fn the_example_designs_are_drawn_into_a_folder_without_warnings() {
+    let names = ["bakery", "fiesta", "hiking", "jazz", "minimal"];
+    let (desk, designs) = (Desk::with(&[]), names.map(|name| repository(&format!("examples/designs/{name}.json"))));
+    let outcome = desk.succeed("generate -o posters", &designs.each_ref().map(PathBuf::as_path));
+    assert!(!outcome.errors.contains("warning"), "{}", outcome.errors);
+    assert!(
+        names
+            .iter()
+            .all(|name| image::image_dimensions(desk.path(&format!("posters/{name}.png"))).unwrap() == (512, 512))
+    );
+}
+
+#[test]
+fn check_reports_on_every_design() {
+    let small = r#"{"texts": ["Far too many words"], "bbox": [[0, 0, 0.1, 0.02]]}"#;
+    let desk = Desk::with(&[("bad.json", r#"{"texts": ["ok", "字"]}"#), ("small.json", small)]);
+    let outcome = desk.run("check bad.json small.json", &[]);
+    assert_eq!((outcome.status, outcome.out.as_str()), (1, "small.json: can be drawn, with warnings\n"));
+    assert!(outcome.errors.starts_with("error: bad.json: box 2: this model never learned '字'"));
+    assert!(outcome.errors.contains("warning: small.json: box 1 is too small for its text;"));
+    let reports: serde_json::Value =
+        serde_json::from_str(&desk.run("check bad.json small.json --json", &[]).out).unwrap();
+    assert_eq!([&reports[0]["ok"], &reports[1]["ok"]], [false, true]);
+}
+
+#[test]
+fn fonts_lists_the_chosen_models() {
+    let desk = Desk::with(&[]);
+    assert_eq!(desk.succeed("fonts", &[]).out, "sans\nserif\nitalic\ncondensed\nmono\n");
+    assert!(desk.succeed("fonts --glyph", &[&fixtures().join("glyph")]).out.starts_with("en-Font0\ncn-Font0\n"));
+}
+
+#[test]
+fn bad_input_gets_one_line_and_changes_no_file() {
+    let desk = Desk::with(&[
+        ("a.json", r#"{"texts": ["A"]}"#),
+        ("bad.json", "{"),
+        ("a.png", "mine"),
+        ("bad.toml", "batch = -1"),
+    ]);
+    let cases = [
+        ("generate a.json bad.json -o .", 1, "bad.json: not a design file"),
+        ("generate absent.json -o a.png", 1, "absent.json: cannot be read"),
+        ("generate a.json -o a.png --size 2000x100", 1, "16 to 1024"),
+        ("generate a.json -o a.png --model absent", 1, "absent"),
+        ("generate a.json -o a.png --model a.json", 1, "not a readable file of weights"),
+        ("generate a.json -o a.png --noise a.png", 1, "not a readable file of weights"),
+        ("generate a.json -o a.json/b.png", 1, "cannot write in a.json"),
+        ("generate a.json -o a.png --device cuda:99", 1, "cuda"),
+        ("generate a.json -o a.png --steps 0", 2, "steps must be"),
+        ("generate a.json -o a.png --guidance nan", 2, "guidance must be"),
+        ("generate a.json -o a.png --model .", 2, "--glyph"),
+        ("generate a.json -o a.png --lora a.json", 2, "for SDXL"),
+        ("generate a.json -o a.jpg", 2, "neither a .png nor a folder"),
+        ("generate a.json a.json -o out", 2, "would both be saved as"),
+        ("train diffusion bad.toml -o run", 1, "bad.toml, line 1"),
+    ];
+    for (words, status, cause) in cases {
+        let outcome = desk.run(words, &[]);
+        assert_eq!(
+            (outcome.status, outcome.errors.lines().count(), outcome.out.as_str()),
+            (status, 1, ""),
+            "{words}: {}",
+            outcome.errors
+        );
+        assert!(outcome.errors.starts_with("error: ") && outcome.errors.contains(cause), "{words}: {}", outcome.errors);
+    }
+    assert_eq!(std::fs::read_dir(&desk.0).unwrap().count(), 4);
+    assert_eq!(std::fs::read_to_string(desk.path("a.png")).unwrap(), "mine");
+    assert_eq!(desk.run("generate -o a.png", &[]).status, 2);
+}
+
+#[test]
+fn training_writes_a_model_that_generate_takes() {
+    let recipe = std::fs::read_to_string(repository("examples/recipes/diffusion-smoke.toml")).unwrap();
+    let desk = Desk::with(&[("short.toml", &recipe.replace("steps = 200", "steps = 2"))]);
+    let model = desk.succeed("train diffusion short.toml -o run", &[]).out;
+    desk.succeed("generate --text Hi --size 64x64 -o a.png --model", &[model.trim().as_ref()]);
+    assert_eq!(std::fs::read_to_string(desk.path("run/metrics.csv")).unwrap().lines().count(), 3);
+}
+
+#[test]
+fn the_fixtures_come_out_as_from_diffusers() {
+    let desk = Desk::with(&[]);
+    for name in ["square", "wide-negative", "tall-unguided"] {
+        let case = fixtures().join("cases").join(name);
+        let flags = json(case.join("flags.json"));
+        let words = format!(
+            "--steps {} --guidance {} --sampler {}",
+            flags["steps"],
+            flags["guidance"],
+            flags["sampler"].as_str().unwrap()
+        );
+        desk.draw_case(
+            &fixtures(),
+            &case,
+            &words,
+            &["--negative", flags["negative"].as_str().unwrap_or("")].map(Path::new),
+        );
+        assert_same_picture(&desk.path("case.png"), &image::open(case.join("expected.png")).unwrap().into_rgb8());
+    }
+}
+
+#[test]
+#[ignore = "needs the golden vectors"]
+fn the_golden_cases_come_out_as_from_the_authors_code() {
+    let (desk, folder) = (Desk::with(&[]), golden().join("glyph-tiny"));
+    for name in ["cjk", "overlap", "latin"] {
+        let case = folder.join("cases").join(name);
+        desk.draw_case(&folder, &case, "--steps 5", &[]);
+        let values: Vec<f32> = Expected::of(&case).images("dpm.image").try_into_vec_as().unwrap();
+        let pixels = values.iter().map(|value| (255.0 * (value / 2.0 + 0.5).clamp(0.0, 1.0)).round() as u8).collect();
+        assert_same_picture(&desk.path("case.png"), &image::RgbImage::from_raw(256, 256, pixels).unwrap());
+    }
+    assert_same_picture(&desk.path("case.png"), &image::open(folder.join("cases/latin/dpm.png")).unwrap().into_rgb8());
+}

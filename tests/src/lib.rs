@@ -1,0 +1,102 @@
+//! Where the reference outputs are, and how ours are compared with them.
+
+use std::path::{Path, PathBuf};
+
+use burn::Tensor;
+use glyph_diffusion::SdxlPaths;
+use glyph_nn::{Compute, DeviceChoice, Precision, to_host};
+use safetensors::{Dtype, SafeTensors};
+
+/// A path in the repository.
+pub fn repository(path: &str) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("..").join(path)
+}
+
+/// The tiny model and the cases that `reference/make_fixtures.py` wrote.
+pub fn fixtures() -> PathBuf {
+    repository("tests/fixtures")
+}
+
+/// The outputs of the authors' code, which are not part of the repository.
+pub fn golden() -> PathBuf {
+    std::env::var_os("GLYPH_GOLDEN").expect("GLYPH_GOLDEN names the folder of golden vectors").into()
+}
+
+/// The model in a folder that has `sdxl/` and `glyph/`.
+pub fn model_in(folder: &Path) -> SdxlPaths {
+    SdxlPaths { base: folder.join("sdxl"), glyph: folder.join("glyph"), ..SdxlPaths::default() }
+}
+
+/// The best device of this build, in `f32`.
+pub fn exact() -> Compute {
+    Compute::new(DeviceChoice::best(), Precision::F32).unwrap()
+}
+
+/// A JSON file.
+pub fn json(path: impl AsRef<Path>) -> serde_json::Value {
+    serde_json::from_slice(&std::fs::read(path).unwrap()).unwrap()
+}
+
+/// A case's `expected.safetensors`.
+pub struct Expected(Vec<u8>);
+
+impl Expected {
+    /// `case` is its folder.
+    pub fn of(case: &Path) -> Self {
+        Self(std::fs::read(case.join("expected.safetensors")).unwrap())
+    }
+
+    /// A tensor of floats.
+    pub fn tensor<const D: usize>(&self, name: &str) -> Tensor<D> {
+        let view = SafeTensors::deserialize(&self.0).unwrap().tensor(name).unwrap();
+        exact().tensor(bytemuck::pod_collect_to_vec(view.data()), view.shape().try_into().unwrap())
+    }
+
+    /// Images, with their channels moved last.
+    pub fn images(&self, name: &str) -> Tensor<4> {
+        self.tensor(name).permute([0, 2, 3, 1])
+    }
+
+    /// A tensor of `u8` or `i64`, flat.
+    pub fn integers(&self, name: &str) -> Vec<usize> {
+        let view = SafeTensors::deserialize(&self.0).unwrap().tensor(name).unwrap();
+        match view.dtype() {
+            Dtype::U8 => view.data().iter().map(|&value| value.into()).collect(),
+            _ => bytemuck::pod_collect_to_vec::<u8, i64>(view.data()).into_iter().map(|value| value as usize).collect(),
+        }
+    }
+}
+
+/// The largest difference, and the largest expected value.
+pub fn difference<const D: usize>(found: Tensor<D>, expected: Tensor<D>) -> (f32, f32) {
+    assert_eq!(found.dims(), expected.dims());
+    let largest = |tensor: Tensor<D>| to_host(tensor.abs()).unwrap().into_iter().max_by(f32::total_cmp).unwrap();
+    (largest(found - expected.clone()), largest(expected))
+}
+
+/// The tolerance for `f32`: 5e-5 of the largest value.
+#[track_caller]
+pub fn assert_close<const D: usize>(found: Tensor<D>, expected: Tensor<D>, what: &str) {
+    let (error, scale) = difference(found, expected);
+    assert!(error <= 5e-5 * scale, "{what} is off by {} of its largest value", error / scale);
+}
+
+/// No channel of any pixel may be off by more than 1.
+#[track_caller]
+pub fn assert_same_picture(found: &Path, expected: &image::RgbImage) {
+    let found = image::open(found).unwrap().into_rgb8();
+    assert_eq!(found.dimensions(), expected.dimensions());
+    let worst = found.iter().zip(expected.iter()).map(|(a, b)| a.abs_diff(*b)).max().unwrap();
+    assert!(worst <= 1, "a pixel is off by {worst}");
+}
+
+/// Copies a folder and all that is in it.
+pub fn copy_folder(from: &Path, to: &Path) {
+    std::fs::create_dir_all(to).unwrap();
+    for entry in std::fs::read_dir(from).unwrap().map(Result::unwrap) {
+        match entry.path().is_dir() {
+            true => copy_folder(&entry.path(), &to.join(entry.file_name())),
+            false => std::fs::copy(entry.path(), to.join(entry.file_name())).map(drop).unwrap(),
+        }
+    }
+}

@@ -1,0 +1,109 @@
+//! Files are loaded strictly, and a fault in one is named.
+
+use std::path::Path;
+
+use glyph_nn::{Storage, TensorFile, save_tensors};
+use glyph_sdxl::{Design, Options, Pipeline, PipelineBuilder, Precision, RgbImage, TextBox};
+use glyph_tests::{copy_folder, fixtures};
+
+fn builder(folder: &Path) -> PipelineBuilder {
+    Pipeline::builder().model(folder.join("sdxl")).glyph(folder.join("glyph")).precision(Precision::F32)
+}
+
+fn draw(builder: PipelineBuilder) -> RgbImage {
+    let options = Options { steps: Some(1), ..Options::default() };
+    builder
+        .load()
+        .unwrap()
+        .generate(&Design::new("Poster").text(TextBox::new("Hi")).size(64, 64), &options)
+        .unwrap()
+        .image
+}
+
+#[track_caller]
+fn assert_refused(damage: impl Fn(&Path), cause: &str) {
+    let folder = tempfile::tempdir().unwrap();
+    copy_folder(&fixtures(), folder.path());
+    damage(folder.path());
+    let message = builder(folder.path()).load().err().expect("it must not load").to_string();
+    assert!(message.contains(cause) && !message.contains('\n'), "{message}");
+}
+
+fn edit(path: &Path, from: &str, to: &str) {
+    let text = std::fs::read_to_string(path).unwrap();
+    assert!(text.contains(from));
+    std::fs::write(path, text.replace(from, to)).unwrap();
+}
+
+#[test]
+fn missing_extra_and_misshapen_tensors_are_named() {
+    let copy = |from: &'static str, to: &'static str| {
+        move |root: &Path| {
+            let folder = root.join("glyph/checkpoints");
+            std::fs::copy(folder.join(from), folder.join(to)).unwrap();
+        }
+    };
+    assert_refused(copy("unet_inserted_attn.pt", "unet_lora.pt"), "unet_lora.pt lacks the tensor");
+    assert_refused(copy("unet_lora.pt", "unet_inserted_attn.pt"), "unet_inserted_attn.pt has the unexpected tensor");
+    assert_refused(copy("byt5_mapper.pt", "byt5_model.pt"), "byt5_model.pt lacks the tensor");
+    assert_refused(
+        |root| edit(&root.join("glyph/assets/multilingual_10-lang_idx.json"), "{", "{\"en-New\": 9, "),
+        "embed_tokens.weight has shape",
+    );
+}
+
+#[test]
+fn cut_files_are_named() {
+    for file in [
+        "sdxl/unet/diffusion_pytorch_model.safetensors",
+        "glyph/checkpoints/byt5_model.pt",
+        "sdxl/tokenizer/vocab.json",
+    ] {
+        for kept in [0, 9, 2000] {
+            let cut = |root: &Path| {
+                std::fs::File::options().write(true).open(root.join(file)).unwrap().set_len(kept).unwrap()
+            };
+            assert_refused(cut, file.rsplit('/').next().unwrap());
+        }
+    }
+}
+
+#[test]
+fn settings_that_would_give_a_wrong_picture_are_refused() {
+    assert_refused(
+        |root| edit(&root.join("sdxl/scheduler/scheduler_config.json"), "epsilon", "v_prediction"),
+        "`prediction_type`",
+    );
+    assert_refused(
+        |root| edit(&root.join("sdxl/unet/config.json"), "\"norm_num_groups\": 2", "\"norm_num_groups\": 0"),
+        "do not divide",
+    );
+}
+
+#[test]
+fn extra_loras_add_up_by_their_scales() {
+    let lora = fixtures().join("glyph/checkpoints/unet_lora.pt");
+    let plain = draw(builder(&fixtures()));
+    assert_ne!(draw(builder(&fixtures()).lora(&lora, 1.0)), plain);
+    let cancelled = draw(builder(&fixtures()).lora(&lora, 0.5).lora(&lora, -0.5));
+    assert!(cancelled.iter().zip(plain.iter()).all(|(a, b)| a.abs_diff(*b) <= 1));
+}
+
+#[test]
+fn a_lora_for_no_layer_is_refused() {
+    let folder = tempfile::tempdir().unwrap();
+    let (path, tensor) =
+        (folder.path().join("other.safetensors"), ("elsewhere.lora_A.weight".into(), vec![1, 1], vec![1.0]));
+    save_tensors(&path, [tensor], Storage::F32, Default::default()).unwrap();
+    assert_eq!(TensorFile::open(&path).unwrap().values("elsewhere.lora_A.weight").unwrap(), [1.0]);
+    let message = builder(&fixtures()).lora(&path, 1.0).load().err().unwrap().to_string();
+    assert!(message.contains("unexpected tensor elsewhere.lora_A.weight"), "{message}");
+}
+
+#[test]
+fn another_vae_is_a_folder_or_a_file() {
+    let (vae, plain) = (fixtures().join("sdxl/vae"), draw(builder(&fixtures())));
+    assert_eq!(draw(builder(&fixtures()).vae(&vae)), plain);
+    assert_eq!(draw(builder(&fixtures()).vae(vae.join("diffusion_pytorch_model.safetensors"))), plain);
+    assert!(builder(&fixtures()).vae(fixtures().join("sdxl/unet")).load().is_err());
+}

@@ -1,0 +1,10 @@
+//! Tests across crates, in one program so that they are linked once.
+
+mod embedded;
+mod fixtures;
+mod golden_cases;
+mod golden_frontend;
+mod loading;
+mod sdxl_designs;
+mod spelling;
+mod training;
