@@ -58,6 +58,9 @@ fn attention(criterion: &mut Criterion, format: Format) {
 
 fn main() {
     let mut criterion = Criterion::default().sample_size(10).configure_from_args();
+    for format in FORMATS {
+        println!("peak in {format:?}: {:.0} GFLOPS", glyph_kernels::peak(Isa::best(), format) / 1e9);
+    }
     FORMATS.into_iter().for_each(|format| linear(&mut criterion, format));
     FORMATS.into_iter().for_each(|format| convolution(&mut criterion, format));
     FORMATS[..2].iter().for_each(|&format| attention(&mut criterion, format));

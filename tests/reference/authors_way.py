@@ -1,4 +1,4 @@
-"""Glyph-SDXL on diffusers and transformers, computed as the authors do: an unmerged LoRA, 512 glyph tokens, a dense mask.
+"""Glyph-SDXL on diffusers and transformers, as the authors compute it: unmerged LoRA, 512 glyph tokens, dense mask.
 
 It shares no code with the Rust, and serves as its reference and as its peer in benchmarks. Designs must name table
 colours and fonts. Other aspect ratios and negative prompts, which the authors' code lacks, follow docs/sdxl.md.

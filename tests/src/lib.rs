@@ -27,9 +27,10 @@ pub fn model_in(folder: &Path) -> SdxlPaths {
     SdxlPaths { base: folder.join("sdxl"), glyph: folder.join("glyph"), ..SdxlPaths::default() }
 }
 
-/// The best device of this build, in `f32`.
+/// The device that `GLYPH_TEST_DEVICE` names, or the best one, in `f32`.
 pub fn exact() -> Compute {
-    Compute::new(DeviceChoice::best(), Precision::F32).unwrap()
+    let device = std::env::var("GLYPH_TEST_DEVICE").map_or_else(|_| DeviceChoice::best(), |name| name.parse().unwrap());
+    Compute::new(device, Precision::F32).unwrap()
 }
 
 /// A JSON file.

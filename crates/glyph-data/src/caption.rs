@@ -17,15 +17,32 @@ pub fn caption(scene: &Scene, random: &mut impl Rng) -> String {
     let motif = word(scene.motif.words());
     let [ground, subject] = [scene.ground, scene.subject].map(|hue| hue.map(Hue::words).map(&mut word));
     let on = word(&["on", "on a", "in", "against a", "with", "with a", "over", "under a", "a", ""]);
-    let backdrop = word(&["background", "sky", "backdrop", "tones", "poster", "colors", "colours", "theme"]);
+    // Both motifs draw from one list, or the word before a motif would tell which of them counts.
+    let [lead, other_lead] = [(); 2].map(|()| word(&["", "", "", "the", "the", "a", "of the", "with", "at", "in the"]));
+    let thing = word(&FILLER.split_whitespace().collect::<Vec<_>>());
+    let backdrop = word(&[
+        thing,
+        thing,
+        "background",
+        "background",
+        "sky",
+        "backdrop",
+        "tones",
+        "poster",
+        "colors",
+        "colours",
+        "theme",
+    ]);
     let backdrop = if on.len() > 1 { word(&[backdrop, ""]) } else { backdrop };
 
     let mut phrases = match (ground, subject, random.random_bool(0.4)) {
         (Some(ground), Some(subject), true) if random.random() => vec![format!("{ground} and {subject} {motif}")],
-        (Some(ground), Some(subject), true) => vec![motif.into(), format!("{on} {ground} and {subject} {backdrop}")],
+        (Some(ground), Some(subject), true) => {
+            vec![format!("{lead} {motif}"), format!("{on} {ground} and {subject} {backdrop}")]
+        }
         _ => {
             let unnamed = scene.motif == Motif::PLAIN && subject.is_none() && random.random_bool(0.7);
-            let motif = format!("{} {motif}", subject.unwrap_or_default());
+            let motif = format!("{lead} {} {motif}", subject.unwrap_or_default());
             (!unnamed)
                 .then_some(motif)
                 .into_iter()
@@ -35,7 +52,7 @@ pub fn caption(scene: &Scene, random: &mut impl Rng) -> String {
     };
     if random.random_bool(0.2) {
         let outranked = Motif::all().skip(scene.motif.index()).choose(random).unwrap_or(scene.motif);
-        phrases.extend(outranked.words().choose(random).map(|word| format!("the {word}")));
+        phrases.extend(outranked.words().choose(random).map(|word| format!("{other_lead} {word}")));
     }
     let most = *[0, 2, 4, 6, 6, 10, 10, 30].choose(random).expect("it is not empty");
     phrases.extend((0..random.random_range(0..=most)).map(|_| filler(random)));
@@ -68,13 +85,13 @@ fn filler(random: &mut impl Rng) -> String {
             let (kept, dropped) = (random.random_range(1..=start.len()), random.random_range(0..end.len()));
             start[..kept].iter().chain(&end[dropped..]).collect()
         }
-        4 => ["a", "the", "of", "for", "with", "at", "in", "on", "is"]
+        4 => ["a", "the", "of", "for", "with", "at", "in", "on", "is", "and the", "and a"]
             .choose(random)
             .expect("it is not empty")
             .to_string(),
         _ => known(random).into(),
     };
     let says_something =
-        word.contains(' ') || keywords().any(|keyword| word.trim_end_matches('s') == keyword.trim_end_matches('s'));
+        word.split(' ').any(|word| keywords().any(|it| word.trim_end_matches('s') == it.trim_end_matches('s')));
     if says_something { known(random).into() } else { word }
 }

@@ -83,7 +83,7 @@ impl ClipTokenizer {
     pub fn encode(&self, caption: &str) -> Result<Vec<usize>, SdxlError> {
         let encodings = self.bpe.encode(caption, &EncodeOptions::default()).wait();
         let encodings = encodings.map_err(|error| SdxlError::file(&self.folder, error))?;
-        Ok(encodings.iter().flat_map(|encoding| encoding.ids()).map(|&id| u32::from(id) as usize).collect())
+        Ok(encodings.iter().flat_map(|encoding| encoding.ids()).map(|&id| id as usize).collect())
     }
 
     /// The chunks that so many ids need.

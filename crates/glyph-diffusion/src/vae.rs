@@ -1,6 +1,7 @@
 //! The decoder of SDXL's autoencoder (Rombach et al. 2022).
 
 use burn::Tensor;
+use burn::tensor::DType;
 use glyph_nn::{AttentionLayer, Conv3x3, GroupNorm, Linear, Regions, Resample, Resnet, Weights};
 use glyph_unet::UnetConfig;
 use serde::{Deserialize, Serialize};
@@ -36,6 +37,8 @@ impl VaeConfig {
 /// From a latent to pixels.
 pub struct VaeDecoder {
     scaling_factor: f32,
+    /// That of the latent, and that of the large images on the way up.
+    dtypes: [DType; 2],
     post_quant_conv: Linear,
     conv_in: Conv3x3,
     middle: [Resnet; 2],
@@ -68,6 +71,7 @@ impl VaeDecoder {
         };
         Self {
             scaling_factor: config.scaling_factor,
+            dtypes: [weights.compute().dtype(), weights.compute().compact_dtype()],
             post_quant_conv: Linear::pointwise(&weights.at("post_quant_conv"), [UnetConfig::CHANNELS; 2]),
             conv_in: Conv3x3::new(&decoder.at("conv_in"), [widest, UnetConfig::CHANNELS], Resample::Keep),
             middle: [0, 1].map(|index| Resnet::new(&middle.at("resnets").at(index), [widest; 2], groups, EPSILON)),
@@ -81,12 +85,12 @@ impl VaeDecoder {
 
     /// From `[images, rows, columns, 4]` to `[images, 8·rows, 8·columns, 3]`, from about −1 to 1.
     pub fn forward(&self, latent: Tensor<4>) -> Tensor<4> {
-        let x = self.middle[0]
-            .forward(self.conv_in.forward(self.post_quant_conv.forward(latent / self.scaling_factor)), None);
+        let latent = (latent / self.scaling_factor).cast(self.dtypes[0]);
+        let x = self.middle[0].forward(self.conv_in.forward(self.post_quant_conv.forward(latent)), None);
         let shape @ [images, rows, columns, _] = x.dims();
         let cells = Regions::sequences(images, rows * columns);
         let x = self.attention.forward_self(self.group_norm.forward(x.clone()).flatten(0, 2), &cells, x.flatten(0, 2));
-        let mut x = self.middle[1].forward(x.reshape(shape), None);
+        let mut x = self.middle[1].forward(x.reshape(shape), None).cast(self.dtypes[1]);
         for (resnets, double) in &self.up {
             x = resnets.iter().fold(x, |x, resnet| resnet.forward(x, None));
             x = double.iter().fold(x, |x, double| double.forward(x));

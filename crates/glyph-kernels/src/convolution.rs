@@ -3,7 +3,8 @@
 use rayon::prelude::*;
 
 use crate::{
-    Activation, ChannelAffine, Format, Isa, WeightRows,
+    Activation, ChannelAffine, Element, Format, Isa, WeightRows,
+    element::widen_into,
     format::{DEPTH_MULTIPLE, encode_inputs},
     output::{Scatter, in_pieces},
     packed::Packed,
@@ -88,14 +89,14 @@ impl Convolution {
     }
 
     /// Convolves `input`, or `silu(norm(input))` if there is a `norm`, and adds `residual`, shaped like the result.
-    pub fn apply(
+    pub fn apply<E: Element>(
         &self,
-        input: &[f32],
+        input: &[E],
         shape: [usize; 3],
         norm: Option<&ChannelAffine>,
         bias: &[f32],
-        residual: Option<&[f32]>,
-    ) -> Vec<f32> {
+        residual: Option<&[E]>,
+    ) -> Vec<E> {
         assert_eq!(input.len(), shape.iter().product::<usize>() * self.inputs);
         let [images, out_height, out_width, outputs] = self.output_shape(shape);
         let stride = if self.resample == Resample::Halve { 2 } else { 1 };
@@ -105,7 +106,7 @@ impl Convolution {
         let format = self.isa.arithmetic(self.phases[0].format);
         let pixel_words = self.inputs.next_multiple_of(DEPTH_MULTIPLE) / format.per_word();
 
-        let convolve_patch = |output: &Scatter, index: usize| {
+        let convolve_patch = |output: &Scatter<E>, index: usize| {
             let (image, top, left) = (index / (down * across), index / across % down * PATCH, index % across * PATCH);
             let (height, width) = (PATCH.min(grid_height - top), PATCH.min(grid_width - left));
             let size = [(height - 1) * stride + 3, (width - 1) * stride + 3];
@@ -143,7 +144,7 @@ impl Convolution {
     /// A window of the zero-padded image, with the norm and SiLU applied and the channels padded too.
     fn padded_patch(
         &self,
-        input: &[f32],
+        input: &[impl Element],
         [_, height, width]: [usize; 3],
         [image, top, left]: [usize; 3],
         [rows, columns]: [usize; 2],
@@ -162,7 +163,7 @@ impl Convolution {
                     let pixel = &input[((image * height + y) * width + x) * self.inputs..][..self.inputs];
                     match norm {
                         Some(norm) => norm.map(image, pixel, target, |value| Activation::Silu.value(value)),
-                        None => target[..self.inputs].copy_from_slice(pixel),
+                        None => widen_into(pixel, target),
                     }
                 }
             },

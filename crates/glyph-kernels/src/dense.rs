@@ -3,7 +3,8 @@
 use rayon::prelude::*;
 
 use crate::{
-    Format, Isa, WeightRows,
+    Element, Format, Isa, WeightRows,
+    element::widen_into,
     format::encode_inputs,
     output::Scatter,
     packed::Packed,
@@ -53,7 +54,7 @@ impl Dense {
     }
 
     /// Maps `[rows, inputs]` to `[rows, outputs]` and adds `residual`, which has that shape too.
-    pub fn apply(&self, input: &[f32], bias: Option<&[f32]>, residual: Option<&[f32]>) -> Vec<f32> {
+    pub fn apply<E: Element>(&self, input: &[E], bias: Option<&[f32]>, residual: Option<&[E]>) -> Vec<E> {
         let (rows, width) = (input.len() / self.inputs, self.outputs);
         assert_eq!(input.len(), rows * self.inputs);
         let paired_bias: Option<Vec<_>> = bias.filter(|_| self.gated).map(|bias| {
@@ -65,19 +66,20 @@ impl Dense {
         let depth = self.packed.words * self.packed.format.per_word();
         let row_words = depth / format.per_word();
 
-        let multiply_block = |output: &Scatter, index: usize, input: &[f32]| {
+        let multiply_block = |output: &Scatter<E>, index: usize, input: &[E]| {
             let count = input.len() / self.inputs;
             let (mut encoded, mut quantisation) = (Vec::new(), Vec::new());
-            let words = if format == Format::F32 && depth == self.inputs {
+            let unpadded = |values| E::as_f32(values).filter(|_| depth == self.inputs);
+            let words = if let Some(input) = unpadded(input).filter(|_| format == Format::F32) {
                 bytemuck::cast_slice(input)
             } else {
                 encoded.resize(count * row_words, 0);
                 let mut padded = vec![0.0; depth];
-                for (mut row, words) in input.chunks(self.inputs).zip(encoded.chunks_mut(row_words)) {
-                    if depth != self.inputs {
-                        padded[..self.inputs].copy_from_slice(row);
-                        row = &padded;
-                    }
+                for (row, words) in input.chunks(self.inputs).zip(encoded.chunks_mut(row_words)) {
+                    let row = unpadded(row).unwrap_or_else(|| {
+                        widen_into(row, &mut padded);
+                        &padded
+                    });
                     quantisation.push(encode_inputs(self.isa, format, row, words));
                 }
                 &encoded[..]

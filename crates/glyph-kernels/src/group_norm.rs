@@ -3,7 +3,7 @@
 use rayon::prelude::*;
 
 use crate::{
-    Isa,
+    Element, Isa,
     output::{in_pieces, piece_of_rows},
 };
 
@@ -19,7 +19,7 @@ impl ChannelAffine {
     /// The map that GroupNorm applies to `input` of `[images, pixels, weight.len()]`.
     pub fn group_norm(
         isa: Isa,
-        input: &[f32],
+        input: &[impl Element],
         images: usize,
         groups: usize,
         (weight, bias): (&[f32], &[f32]),
@@ -61,16 +61,16 @@ impl ChannelAffine {
     }
 
     #[inline(always)]
-    pub(crate) fn map(&self, image: usize, pixel: &[f32], output: &mut [f32], then: impl Fn(f32) -> f32) {
+    pub(crate) fn map(&self, image: usize, pixel: &[impl Element], output: &mut [f32], then: impl Fn(f32) -> f32) {
         let pairs = self.scale[image * self.channels..].iter().zip(&self.shift[image * self.channels..]);
         for ((output, x), (&scale, &shift)) in output.iter_mut().zip(pixel).zip(pairs) {
-            *output = then(x.mul_add(scale, shift));
+            *output = then(x.widen().mul_add(scale, shift));
         }
     }
 }
 
 /// Each channel's sum and sum of squares. They are taken about the first pixel, so that a large mean costs no precision.
-fn moments(isa: Isa, pixels: &[f32], channels: usize) -> Vec<[f64; 2]> {
+fn moments(isa: Isa, pixels: &[impl Element], channels: usize) -> Vec<[f64; 2]> {
     let (origin, count) = (&pixels[..channels], (pixels.len() / channels) as f64);
     let (mut sums, mut squares) = (vec![0.0f32; channels], vec![0.0f32; channels]);
     isa.vectorise(
@@ -78,14 +78,15 @@ fn moments(isa: Isa, pixels: &[f32], channels: usize) -> Vec<[f64; 2]> {
         || {
             for pixel in pixels.chunks_exact(channels) {
                 for ((sum, square), (x, origin)) in sums.iter_mut().zip(&mut squares).zip(pixel.iter().zip(origin)) {
-                    *sum += x - origin;
-                    *square = (x - origin).mul_add(x - origin, *square);
+                    let offset = x.widen() - origin.widen();
+                    *sum += offset;
+                    *square = offset.mul_add(offset, *square);
                 }
             }
         },
     );
     let about_zero = |channel: usize| {
-        let [origin, sum, square] = [origin[channel], sums[channel], squares[channel]].map(f64::from);
+        let [origin, sum, square] = [origin[channel].widen(), sums[channel], squares[channel]].map(f64::from);
         [sum + count * origin, square + 2.0 * origin * sum + count * origin * origin]
     };
     (0..channels).map(about_zero).collect()

@@ -4,6 +4,8 @@ use std::mem::MaybeUninit;
 
 use rayon::prelude::*;
 
+use crate::Element;
+
 /// Values in one piece of element-wise work: enough to pay for handing it to a thread, few enough to stay in cache.
 pub(crate) const PIECE: usize = 1 << 14;
 
@@ -26,28 +28,21 @@ pub(crate) fn in_pieces(len: usize, piece: usize, fill: impl Fn(usize, &mut [f32
 }
 
 /// A buffer that threads write in scattered places.
-pub(crate) struct Scatter {
-    start: *mut f32,
+pub(crate) struct Scatter<E = f32> {
+    start: *mut E,
     len: usize,
 }
 
 // SAFETY: `write` makes its callers keep to separate places.
-unsafe impl Sync for Scatter {}
+unsafe impl<E: Send> Sync for Scatter<E> {}
 
-impl Scatter {
+impl<E: Element> Scatter<E> {
     /// # Safety
     /// `fill` must write every one of the `len` values.
-    pub unsafe fn build(len: usize, fill: impl FnOnce(&Self)) -> Vec<f32> {
+    pub unsafe fn build(len: usize, fill: impl FnOnce(&Self)) -> Vec<E> {
         let mut values = Vec::with_capacity(len);
         fill(&Self { start: values.as_mut_ptr(), len });
         unsafe { values.set_len(len) };
-        values
-    }
-
-    /// Like `build`, but what `fill` leaves out is zero.
-    pub fn over_zeros(len: usize, fill: impl FnOnce(&Self)) -> Vec<f32> {
-        let mut values = in_pieces(len, PIECE, |_, _| ());
-        fill(&Self { start: values.as_mut_ptr(), len });
         values
     }
 
@@ -56,6 +51,19 @@ impl Scatter {
     #[inline(always)]
     pub unsafe fn write(&self, offset: usize, values: &[f32]) {
         assert!(offset + values.len() <= self.len);
-        unsafe { self.start.add(offset).copy_from_nonoverlapping(values.as_ptr(), values.len()) }
+        let places =
+            unsafe { std::slice::from_raw_parts_mut(self.start.add(offset).cast::<MaybeUninit<E>>(), values.len()) };
+        for (place, &value) in places.iter_mut().zip(values) {
+            place.write(E::narrow(value));
+        }
+    }
+}
+
+impl Scatter {
+    /// Like `build`, but what `fill` leaves out is zero.
+    pub fn over_zeros(len: usize, fill: impl FnOnce(&Self)) -> Vec<f32> {
+        let mut values = in_pieces(len, PIECE, |_, _| ());
+        fill(&Self { start: values.as_mut_ptr(), len });
+        values
     }
 }

@@ -26,8 +26,7 @@ pub(crate) struct Packed {
 impl Packed {
     fn zeros(format: Format, columns: usize, depth: usize) -> Self {
         let (panels, words) = (columns.div_ceil(PANEL), depth.next_multiple_of(DEPTH_MULTIPLE) / format.per_word());
-        let mut lines = Vec::new();
-        lines.par_extend(rayon::iter::repeat_n(Line::ZERO, panels * words).with_min_len(4096));
+        let lines = bytemuck::zeroed_vec(panels * words);
         Self { format, columns, words, lines, quantisation: vec![Quantisation::NONE; panels * PANEL] }
     }
 
@@ -50,9 +49,10 @@ impl Packed {
                         encoded.fill(0);
                     }
                 }
-                let encoded: [&[u32]; STRIP] = std::array::from_fn(|lane| &strip[lane * words..][..words]);
-                for (word, line) in lines[..words].iter_mut().enumerate() {
-                    line.0[first..first + STRIP].copy_from_slice(&encoded.map(|column| column[word]));
+                for (start, lines) in (0..).step_by(STRIP).zip(lines.chunks_mut(STRIP)) {
+                    for (lane, encoded) in (first..PANEL).zip(strip.chunks_exact(words)) {
+                        lines.iter_mut().zip(&encoded[start..]).for_each(|(line, &word)| line.0[lane] = word);
+                    }
                 }
             }
         });

@@ -3,9 +3,8 @@
 use rayon::prelude::*;
 
 use crate::{
-    Activation, Format, Isa,
+    Activation, Element, Format, Isa,
     format::{Quantisation, decode},
-    math::add_scaled,
     output::Scatter,
     packed::Packed,
     tile::{Line, PANEL, ROWS, Tile},
@@ -29,14 +28,14 @@ pub(crate) struct Rows<'a> {
 
 /// What happens to the sums.
 #[derive(Clone, Copy)]
-pub(crate) struct Finish<'a> {
+pub(crate) struct Finish<'a, E> {
     /// One for each column of the packed matrix.
     pub bias: Option<&'a [f32]>,
     /// Whether each panel holds 32 values and then their 32 gates, to be multiplied through GELU.
     pub gated: bool,
     /// Laid out like the output.
-    pub residual: Option<&'a [f32]>,
-    pub output: &'a Scatter,
+    pub residual: Option<&'a [E]>,
+    pub output: &'a Scatter<E>,
     /// Values in an output row.
     pub width: usize,
     /// Where each row goes in the output.
@@ -45,7 +44,7 @@ pub(crate) struct Finish<'a> {
 
 /// # Safety
 /// No other thread may write the rows at `finish.targets`, and these must not overlap.
-pub(crate) unsafe fn multiply(isa: Isa, rows: &Rows, right: &Packed, finish: &Finish) {
+pub(crate) unsafe fn multiply(isa: Isa, rows: &Rows, right: &Packed, finish: &Finish<impl Element>) {
     let tiles = rows.starts.len().div_ceil(ROWS);
     let panels_a_task = 8192usize.div_ceil(tiles * right.words);
     (0..right.panels()).into_par_iter().with_min_len(panels_a_task).for_each_init(
@@ -118,7 +117,14 @@ fn widen(isa: Isa, format: Format, block: &[Line], widened: &mut Vec<Line>) {
 }
 
 #[inline(always)]
-unsafe fn finish_panel(isa: Isa, rows: &Rows, right: &Packed, panel: usize, sums: &mut [Line], finish: &Finish) {
+unsafe fn finish_panel(
+    isa: Isa,
+    rows: &Rows,
+    right: &Packed,
+    panel: usize,
+    sums: &mut [Line],
+    finish: &Finish<impl Element>,
+) {
     let columns = &right.quantisation[panel * PANEL..][..PANEL];
     let scales: [f32; PANEL] = std::array::from_fn(|column| columns[column].scale);
     let totals: [i32; PANEL] = std::array::from_fn(|column| columns[column].offset);
@@ -145,7 +151,10 @@ unsafe fn finish_panel(isa: Isa, rows: &Rows, right: &Packed, panel: usize, sums
             }
         }
         if let Some(residual) = finish.residual {
-            add_scaled(values, 1.0, &residual[target + first..][..count]);
+            values
+                .iter_mut()
+                .zip(&residual[target + first..][..count])
+                .for_each(|(value, other)| *value += other.widen());
         }
         // SAFETY: the caller owns the row, and this task alone has the panel.
         unsafe { finish.output.write(target + first, &values[..count]) };

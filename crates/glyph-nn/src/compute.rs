@@ -44,21 +44,25 @@ pub enum DeviceChoice {
 impl DeviceChoice {
     /// The best device that is compiled in and present.
     pub fn best() -> Self {
-        [Self::Cuda(0), Self::Wgpu].into_iter().find(|choice| choice.open().is_ok()).unwrap_or(Self::Cpu)
+        #[cfg(feature = "cuda")]
+        if crate::gpu::cuda(0).is_some() {
+            return Self::Cuda(0);
+        }
+        #[cfg(feature = "wgpu-untuned")]
+        if crate::gpu::wgpu(cfg!(not(feature = "cpu"))).is_some() {
+            return Self::Wgpu;
+        }
+        Self::Cpu
     }
 
     fn open(self) -> Result<Device, ComputeError> {
-        #[cfg(any(feature = "cuda", feature = "wgpu"))]
-        let find = |kind: burn::tensor::DeviceType, index| {
-            Device::enumerate(kind).into_vec().into_iter().nth(index).ok_or(ComputeError::Absent(self))
-        };
         match self {
             #[cfg(feature = "cpu")]
             Self::Cpu => Ok(Device::flex()),
             #[cfg(feature = "cuda")]
-            Self::Cuda(index) => find(burn::tensor::DeviceType::Cuda, index),
-            #[cfg(feature = "wgpu")]
-            Self::Wgpu => find(burn::tensor::DeviceType::Wgpu, 0),
+            Self::Cuda(index) => crate::gpu::cuda(index).ok_or(ComputeError::Absent(self)),
+            #[cfg(feature = "wgpu-untuned")]
+            Self::Wgpu => crate::gpu::wgpu(true).ok_or(ComputeError::Absent(self)),
             #[allow(unreachable_patterns)]
             _ => Err(ComputeError::NotCompiled(self.back_end())),
         }
@@ -96,7 +100,7 @@ impl fmt::Display for DeviceChoice {
     }
 }
 
-/// The precision of weights and products. On the CPU everything between products stays `f32`.
+/// The precision of weights and products. On the CPU nearly everything between products stays `f32`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Precision {
     /// The exact mode.
@@ -130,12 +134,14 @@ pub struct Compute {
     choice: DeviceChoice,
     device: Device,
     precision: Precision,
+    /// Whether the CPU packs a linear layer each time that it is used, and keeps no copy.
+    pub(crate) streams: bool,
 }
 
 impl Compute {
     /// Opens a device.
     pub fn new(choice: DeviceChoice, precision: Precision) -> Result<Self, ComputeError> {
-        let compute = Self { choice, device: choice.open()?, precision };
+        let compute = Self { choice, device: choice.open()?, precision, streams: false };
         if compute.on_cpu() || (precision != Precision::Int8 && compute.device.supports_dtype(compute.dtype())) {
             Ok(compute)
         } else {
@@ -152,6 +158,11 @@ impl Compute {
     pub fn unquantised(&self) -> Self {
         let precision = if self.precision == Precision::Int8 { Precision::Bf16 } else { self.precision };
         Self { precision, ..self.clone() }
+    }
+
+    /// The same device, for a network whose every weight is used just once: keeping a packed copy would only cost memory.
+    pub fn streaming(&self) -> Self {
+        Self { streams: true, ..self.clone() }
     }
 
     /// Which device this is.
@@ -181,6 +192,11 @@ impl Compute {
             Precision::F16 if !self.on_cpu() => DType::F16,
             _ => DType::F32,
         }
+    }
+
+    /// The type of activations in the largest images. Where products round to bf16 anyway, it halves their memory.
+    pub fn compact_dtype(&self) -> DType {
+        if self.precision == Precision::Bf16 { DType::BF16 } else { self.dtype() }
     }
 
     /// Uploads values as activations.

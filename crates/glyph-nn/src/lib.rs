@@ -9,6 +9,8 @@
 mod compute;
 #[cfg(feature = "cpu")]
 mod cpu;
+#[cfg(any(feature = "cuda", feature = "wgpu-untuned"))]
+mod gpu;
 mod host;
 mod layers;
 mod portable;

@@ -5,7 +5,7 @@ use burn::tensor::ops::{AttentionModuleOptions, ConvOptions};
 use burn::tensor::{DType, Int, TensorData, activation, module};
 use glyph_kernels::{Activation, Resample};
 
-use crate::{Attention, Regions};
+use crate::{Attention, Precision, Regions};
 
 pub fn activate<const D: usize>(function: Activation, x: Tensor<D>) -> Tensor<D> {
     match function {
@@ -72,8 +72,9 @@ pub fn attend(attention: &Attention, [query, key, value]: [Tensor<2>; 3], region
         bias.select(1, Tensor::<1, Int>::from_data(columns, &device)).reshape([1, heads, queries, keys])
     });
     let mask = regions.mask([queries, keys], &device).map(|mask| mask.expand([1, heads, queries, keys]));
-    // Naming a scale, even the usual one, would turn burn's flash attention off.
-    let options = AttentionModuleOptions { scale: attention.scale.map(f64::from), ..Default::default() };
+    // Naming a scale turns burn's flash attention off. The exact mode wants that, because flash multiplies in f16.
+    let exact = (attention.precision == Precision::F32).then(|| ((width / heads) as f64).sqrt().recip());
+    let options = AttentionModuleOptions { scale: attention.scale.map(f64::from).or(exact), ..Default::default() };
     let attended = module::attention(by_head(query), by_head(key), by_head(value), mask, bias, options);
     attended.swap_dims(1, 2).reshape([queries, width])
 }

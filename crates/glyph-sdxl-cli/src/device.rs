@@ -1,7 +1,9 @@
 //! The flags that say where a network runs.
 
 use clap::Args;
-use glyph_sdxl::{DeviceChoice, Precision};
+use glyph_sdxl::{Compute, DeviceChoice, Precision};
+
+use crate::terminal;
 
 #[derive(Args)]
 #[command(next_help_heading = "Device")]
@@ -20,5 +22,15 @@ pub struct DeviceFlags {
 impl DeviceFlags {
     pub fn start_threads(&self) -> anyhow::Result<()> {
         Ok(rayon::ThreadPoolBuilder::new().num_threads(self.threads.map_or(0, usize::from)).build_global()?)
+    }
+}
+
+/// Says where the work runs.
+pub fn announce(work: &str, compute: &Compute) {
+    terminal::note(format_args!("{work} on {compute}"));
+    if !compute.on_cpu() {
+        terminal::note(
+            "the first run at each size compiles and tunes GPU kernels, which can take minutes; they are then cached",
+        );
     }
 }

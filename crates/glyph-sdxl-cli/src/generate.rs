@@ -8,7 +8,7 @@ use glyph_sdxl::{Noise, Options, PipelineBuilder, Sampler};
 use serde_json::json;
 
 use crate::designs::DesignFlags;
-use crate::device::DeviceFlags;
+use crate::device::{self, DeviceFlags};
 use crate::model::ModelFlags;
 use crate::{output, terminal};
 
@@ -70,7 +70,7 @@ impl Generate {
         let designs: Vec<_> =
             sources.iter().map(|&source| self.designs.check(source, &checker, &options)).collect::<Result<_, _>>()?;
         let pipeline = builder.load()?;
-        terminal::note(format_args!("drawing with {} on {}", self.model.name(), pipeline.compute()));
+        device::announce(&format!("drawing with {}", self.model.name()), pipeline.compute());
 
         // A new file is saved at once. One that would replace another waits until the whole run has succeeded.
         let (mut replacements, mut reports) = (Vec::new(), Vec::new());

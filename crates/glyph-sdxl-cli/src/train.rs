@@ -45,7 +45,7 @@ impl Train {
         let on_signal = interrupter.clone();
         ctrlc::set_handler(move || on_signal.stop(None))?;
 
-        terminal::note(format_args!("training on {compute}"));
+        crate::device::announce("training", &compute);
         let (bar, steps) = (terminal::progress_bar(), recipe.schedule.steps);
         bar.set_length(steps as u64);
         let taken = train::diffusion(&recipe, &out, &compute, &interrupter, |report| {

@@ -19,7 +19,6 @@ pub struct GlyphSdxl {
     pub noise_table: NoiseTable,
     vae: Part<VaeDecoder>,
     dtype: DType,
-    vae_dtype: DType,
 }
 
 impl GlyphSdxl {
@@ -42,7 +41,6 @@ impl GlyphSdxl {
         let vae_compute = if overflows { compute.exact() } else { compute.unquantised() };
         let (vae_config, vae_file) = paths.vae_decoder()?;
         Ok(Self {
-            vae_dtype: vae_compute.dtype(),
             vae: Part::new(vae_file, vae_compute, move |weights| VaeDecoder::new(weights, &vae_config))?,
             text_encoders: TextEncoders::load(paths, &config, fonts, compute)?,
             unet: unet_file.load(compute, &loras, |weights| Unet::new(weights, &config))?,
@@ -92,6 +90,6 @@ impl GlyphSdxl {
 
     /// From a latent to `[1, height, width, 3]`, from about −1 to 1.
     pub fn decode(&self, latent: Tensor<4>) -> Result<Tensor<4>, SdxlError> {
-        Ok(self.vae.get()?.forward(latent.cast(self.vae_dtype)))
+        Ok(self.vae.get()?.forward(latent))
     }
 }

@@ -20,7 +20,7 @@ impl<Network> Part<Network> {
     ) -> Result<Self, WeightsError> {
         if compute.on_cpu() {
             file.check(&Inventory::of(&compute, &build))?;
-            Ok(Self::OnDemand(Box::new(move || file.load(&compute, &[], &build))))
+            Ok(Self::OnDemand(Box::new(move || file.load(&compute.streaming(), &[], &build))))
         } else {
             Ok(Self::Kept(Arc::new(file.load(&compute, &[], build)?)))
         }

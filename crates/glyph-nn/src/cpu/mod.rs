@@ -1,15 +1,17 @@
 //! The CPU's replacement for each operation in [`crate::portable`].
 
+mod packed;
 mod tape;
 #[cfg(test)]
 mod tests;
 
 use burn::Tensor;
-use glyph_kernels::{Activation, ChannelAffine, Convolution, Dense, Format, Isa, Resample, RowNorm, column_sums};
+use glyph_kernels::{Activation, Convolution, Dense, Format, Isa, Resample, RowNorm, column_sums};
 
-use crate::{Attention, GroupNorm, Precision, Regions};
+use crate::{Attention, Precision, Regions};
+pub use packed::{group_norm, packed_convolve, packed_linear};
 pub use tape::holds;
-use tape::{Operand, Values, differentiable, result};
+use tape::{Operand, Values, differentiable};
 
 pub fn weight_format(precision: Precision) -> Format {
     match precision {
@@ -45,12 +47,6 @@ pub fn activate<const D: usize>(function: Activation, x: Tensor<D>, factor: Opti
             [wanted[0].then(|| function.gradient(isa, given(x), factor, slope)), of_factor, None, None]
         },
     )
-}
-
-pub fn packed_linear(dense: &Dense, x: Tensor<2>, bias: Option<Tensor<1>>, residual: Option<Tensor<2>>) -> Tensor<2> {
-    let shape = [x.dims()[0], dense.outputs()];
-    let (x, bias, residual) = (Operand::constant(x), bias.map(Operand::constant), residual.map(Operand::constant));
-    result(dense.apply(x.values(), bias.as_ref().map(Operand::values), residual.as_ref().map(Operand::values)), shape)
 }
 
 pub fn linear(
@@ -91,30 +87,6 @@ pub fn row_norm(x: Tensor<2>, weight: Tensor<1>, bias: Option<Tensor<1>>, epsilo
             [Some(of_x), Some(of_weight), wanted[2].then(|| column_sums(isa, slope, shape[1])), None]
         },
     )
-}
-
-fn statistics(norm: &GroupNorm, x: &[f32], images: usize) -> ChannelAffine {
-    let [weight, bias] = [&norm.weight, &norm.bias].map(|tensor| Operand::constant(tensor.clone()));
-    ChannelAffine::group_norm(Isa::best(), x, images, norm.groups, (weight.values(), bias.values()), norm.epsilon)
-}
-
-pub fn group_norm(norm: &GroupNorm, x: Tensor<4>) -> Tensor<4> {
-    let (shape, x) = (x.dims(), Operand::constant(x));
-    result(statistics(norm, x.values(), shape[0]).apply(Isa::best(), x.values()), shape)
-}
-
-pub fn packed_convolve(
-    convolution: &Convolution,
-    x: Tensor<4>,
-    norm: Option<&GroupNorm>,
-    bias: Tensor<1>,
-    residual: Option<Tensor<4>>,
-) -> Tensor<4> {
-    let [images, height, width, _] = x.dims();
-    let (shape, x, bias) = ([images, height, width], Operand::constant(x), Operand::constant(bias));
-    let (norm, residual) = (norm.map(|norm| statistics(norm, x.values(), images)), residual.map(Operand::constant));
-    let y = convolution.apply(x.values(), shape, norm.as_ref(), bias.values(), residual.as_ref().map(Operand::values));
-    result(y, convolution.output_shape(shape))
 }
 
 /// At stride 1.

@@ -12,6 +12,11 @@ use burn::backend::flex::FlexTensor;
 use burn::backend::{Autodiff, Flex, TensorMetadata};
 use burn::tensor::{Shape, TensorData};
 
+/// A type that both burn and the kernels know.
+pub trait Element: glyph_kernels::Element + burn::tensor::Element {}
+
+impl<E: glyph_kernels::Element + burn::tensor::Element> Element for E {}
+
 /// No kernel takes more tensors than this.
 const SLOTS: usize = 4;
 
@@ -46,20 +51,20 @@ impl Operand {
         Self::of(tensor)
     }
 
-    pub fn values(&self) -> &[f32] {
+    pub fn values<E: Element>(&self) -> &[E] {
         slice(&self.0)
     }
 }
 
-fn slice(tensor: &FlexTensor) -> &[f32] {
-    tensor.as_slice().expect("CPU activations are contiguous f32")
+fn slice<E: Element>(tensor: &FlexTensor) -> &[E] {
+    tensor.as_slice().expect("the operands are contiguous and of one type")
 }
 
-fn primitive(values: Vec<f32>, shape: impl Into<Shape>) -> FlexTensor {
+fn primitive(values: Vec<impl Element>, shape: impl Into<Shape>) -> FlexTensor {
     FlexTensor::from_data(TensorData::new(values, shape))
 }
 
-pub fn result<const D: usize>(values: Vec<f32>, shape: [usize; D]) -> Tensor<D> {
+pub fn result<const D: usize>(values: Vec<impl Element>, shape: [usize; D]) -> Tensor<D> {
     Tensor::from_primitive::<Flex>(primitive(values, shape))
 }
 
@@ -75,7 +80,7 @@ pub fn differentiable<const D: usize>(
         return result(output, shape);
     }
     let inputs = operands.each_ref().map(|operand| operand.as_ref().map(|operand| operand.0.clone()));
-    let outside_the_graph = || Operand::of(result(vec![0.0], [1]).autodiff()).1.expect("it is an autodiff tensor");
+    let outside_the_graph = || Operand::of(result(vec![0.0_f32], [1]).autodiff()).1.expect("it is an autodiff tensor");
     let nodes = operands.map(|operand| operand.and_then(|operand| operand.1).unwrap_or_else(outside_the_graph));
     let output = primitive(output, shape);
     Tensor::from_primitive::<Autodiff<Flex>>(

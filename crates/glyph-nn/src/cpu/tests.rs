@@ -1,6 +1,7 @@
 //! Holds each kernel to its portable definition, forward and backward, on shapes that fit no tile.
 
 use burn::Tensor;
+use burn::tensor::DType;
 use glyph_kernels::{Activation, Convolution, Dense, Isa, Region, Resample};
 
 use crate::{Attention, Compute, DeviceChoice, GroupNorm, Precision, Regions, cpu, gaussian_noise, portable, to_host};
@@ -160,7 +161,7 @@ fn flash_attention_on_every_instruction_set() {
             glyph_kernels::Attention { query, key, value, heads, head_width, scale, regions, relative_bias: None };
         for isa in Isa::available() {
             for (precision, tolerance) in [PRECISIONS[0], PRECISIONS[2]] {
-                let found = cpu::result(kernel.apply(isa, cpu::weight_format(precision)), expected.dims());
+                let found = cpu::tape::result(kernel.apply(isa, cpu::weight_format(precision)), expected.dims());
                 assert_close(found, expected.clone(), tolerance, (isa, precision, queries));
             }
         }
@@ -199,6 +200,21 @@ fn packed_convolutions_on_every_instruction_set() {
         let (x, weight, bias) = (random(1, shape) + 0.5, random(2, [outputs, inputs, 3, 3]), random(3, [outputs]));
         let norm = GroupNorm { weight: random(4, [inputs]), bias: random(5, [inputs]), groups: 3, epsilon: 1e-5 };
         let normed = portable::group_norm(x.clone(), 3, norm.weight.clone(), norm.bias.clone(), norm.epsilon);
+        let packed = Convolution::new(
+            Isa::best(),
+            cpu::weight_format(Precision::F32),
+            [outputs, inputs],
+            Resample::Keep,
+            &rows_of(&weight),
+        );
+        let dense = Dense::new(Isa::best(), cpu::weight_format(Precision::F32), [outputs, inputs], &rows_of(&weight));
+        let [compact, wide] = [DType::BF16, DType::F32].map(|dtype| {
+            let shortcut = cpu::packed_linear(&dense, x.clone().cast(dtype).flatten(0, 2), None, None)
+                .reshape([shape[0], shape[1], shape[2], outputs]);
+            cpu::packed_convolve(&packed, x.clone().cast(dtype), Some(&norm), bias.clone(), Some(shortcut))
+        });
+        assert_eq!(compact.dtype(), DType::BF16);
+        assert_close(compact, wide, PRECISIONS[2].1, (shape, "stored in bf16"));
         assert_close(cpu::group_norm(&norm, x.clone()), normed.clone(), EXACT, shape);
         for resample in [Resample::Keep, Resample::Halve, Resample::Double] {
             let activated = portable::activate(Activation::Silu, normed.clone());

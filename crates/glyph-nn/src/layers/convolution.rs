@@ -8,6 +8,7 @@ use crate::cpu;
 use crate::weights::Weight;
 use crate::{GroupNorm, Init, Precision, Weights, activate, portable};
 
+#[allow(clippy::large_enum_variant, reason = "a network has a few dozen, and never moves them")]
 enum Filter {
     #[cfg(feature = "cpu")]
     Packed(Convolution),

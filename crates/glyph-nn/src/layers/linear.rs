@@ -11,6 +11,8 @@ use crate::{Init, Precision, Weights, activate, portable};
 enum Matrix {
     #[cfg(feature = "cpu")]
     Packed(Dense),
+    #[cfg(feature = "cpu")]
+    Streamed(Box<dyn Fn() -> Dense + Send + Sync>),
     Tensor(Tensor<2>, Precision),
 }
 
@@ -51,12 +53,17 @@ impl Linear {
         let matrix = match weights.weight("weight", shape, Init::Matrix(1.0)) {
             #[cfg(feature = "cpu")]
             Weight::Stored(stored) if compute.on_cpu() => {
-                let (format, row) =
-                    (cpu::weight_format(compute.precision()), |index, row: &mut _| stored.row(index, row));
-                Matrix::Packed(match gated {
-                    true => Dense::geglu(Isa::best(), format, [outputs / 2, inputs], &row),
-                    false => Dense::new(Isa::best(), format, [outputs, inputs], &row),
-                })
+                let format = cpu::weight_format(compute.precision());
+                let pack = move || {
+                    let row = |index, row: &mut _| stored.row(index, row);
+                    let dense = match gated {
+                        true => Dense::geglu(Isa::best(), format, [outputs / 2, inputs], &row),
+                        false => Dense::new(Isa::best(), format, [outputs, inputs], &row),
+                    };
+                    stored.release();
+                    dense
+                };
+                if compute.streams { Matrix::Streamed(Box::new(pack)) } else { Matrix::Packed(pack()) }
             }
             Weight::Stored(stored) => {
                 Matrix::Tensor(compute.tensor(stored.values(), [outputs, inputs]), compute.precision())
@@ -67,8 +74,8 @@ impl Linear {
     }
 
     /// The matrix product `left · right`, by the same kernels.
-    pub fn product(left: Tensor<2>, right: Tensor<2>) -> Tensor<2> {
-        Self { matrix: Matrix::Tensor(right.transpose(), Precision::F32), bias: None, gated: false }.forward(left)
+    pub fn product(left: Tensor<2>, right: Tensor<2>, precision: Precision) -> Tensor<2> {
+        Self { matrix: Matrix::Tensor(right.transpose(), precision), bias: None, gated: false }.forward(left)
     }
 
     /// What the layer makes of zeros, unless it is gated.
@@ -94,6 +101,8 @@ impl Linear {
         match &self.matrix {
             #[cfg(feature = "cpu")]
             Matrix::Packed(dense) => cpu::packed_linear(dense, x, self.bias(), residual),
+            #[cfg(feature = "cpu")]
+            Matrix::Streamed(pack) => cpu::packed_linear(&pack(), x, self.bias(), residual),
             Matrix::Tensor(weight, precision) if self.gated => {
                 // Cutting the small weight in two is cheaper than cutting the large result.
                 let outputs = weight.dims()[0] / 2;

@@ -56,7 +56,7 @@ impl Lora {
             let name = format!("{layer}{suffix}");
             Ok::<_, WeightsError>(compute.exact().tensor::<2>(self.file.values(&name)?, self.file.shape(&name)?))
         };
-        let update = Linear::product(factor(UP)? * self.scale, factor(DOWN)?);
+        let update = Linear::product(factor(UP)? * self.scale, factor(DOWN)?, compute.precision());
         let failed = |error: crate::ComputeError| WeightsError::Unreadable {
             path: self.file.path().into(),
             reason: error.to_string(),

@@ -1,5 +1,6 @@
 //! One tensor as a file holds it.
 
+use std::borrow::Cow;
 use std::ops::{Deref, Range};
 use std::sync::Arc;
 
@@ -51,14 +52,25 @@ impl Stored {
     pub fn row(&self, index: usize, row: &mut [f32]) {
         let (start, size) = (index * row.len(), self.element_size());
         let bytes = &self.bytes[self.range.clone()][start * size..][..row.len() * size];
-        // Copying first allows for files whose tensors are not aligned.
         match self.element {
             Element::F32 => bytemuck::cast_slice_mut(row).copy_from_slice(bytes),
-            Element::F16 => bytemuck::pod_collect_to_vec::<u8, f16>(bytes).convert_to_f32_slice(row),
-            Element::Bf16 => bytemuck::pod_collect_to_vec::<u8, bf16>(bytes).convert_to_f32_slice(row),
+            Element::F16 => aligned::<f16>(bytes).convert_to_f32_slice(row),
+            Element::Bf16 => aligned::<bf16>(bytes).convert_to_f32_slice(row),
         }
         for update in &self.updates {
             row.iter_mut().zip(&update[start..]).for_each(|(value, change)| *value += change);
+        }
+    }
+
+    /// Hands mapped pages back, or the file would count against the process beside its packed copy.
+    pub fn release(&self) {
+        #[cfg(unix)]
+        if let Bytes::Mapped(map) = &*self.bytes {
+            // SAFETY: the map is read-only and backed by its file, so the pages come back unchanged if they are needed.
+            #[allow(unsafe_code)]
+            let _ = unsafe {
+                map.unchecked_advise_range(memmap2::UncheckedAdvice::DontNeed, self.range.start, self.range.len())
+            };
         }
     }
 
@@ -69,16 +81,13 @@ impl Stored {
     }
 }
 
-/// Hands the mapped pages back, or the file would count against the process beside its packed copy.
-#[cfg(unix)]
 impl Drop for Stored {
     fn drop(&mut self) {
-        if let Bytes::Mapped(map) = &*self.bytes {
-            // SAFETY: the map is read-only and backed by its file, so the pages come back unchanged if they are needed.
-            #[allow(unsafe_code)]
-            let _ = unsafe {
-                map.unchecked_advise_range(memmap2::UncheckedAdvice::DontNeed, self.range.start, self.range.len())
-            };
-        }
+        self.release();
     }
+}
+
+/// The tensors of some files are not aligned.
+fn aligned<T: bytemuck::Pod>(bytes: &[u8]) -> Cow<'_, [T]> {
+    bytemuck::try_cast_slice(bytes).map_or_else(|_| bytemuck::pod_collect_to_vec(bytes).into(), Cow::from)
 }

@@ -1,0 +1,51 @@
+//! Layers whose weights are packed once. They have no backward pass, and their activations are `f32` or `bf16`.
+
+use burn::Tensor;
+use burn::tensor::DType;
+use glyph_kernels::{ChannelAffine, Convolution, Dense, Isa};
+use half::bf16;
+
+use super::tape::{Element, Operand, result};
+use crate::GroupNorm;
+
+pub fn packed_linear(dense: &Dense, x: Tensor<2>, bias: Option<Tensor<1>>, residual: Option<Tensor<2>>) -> Tensor<2> {
+    fn run<E: Element>(dense: &Dense, x: Tensor<2>, bias: Option<&[f32]>, residual: Option<Operand>) -> Tensor<2> {
+        let shape = [x.dims()[0], dense.outputs()];
+        result(dense.apply::<E>(Operand::constant(x).values(), bias, residual.as_ref().map(Operand::values)), shape)
+    }
+    let (run, bias) = (if x.dtype() == DType::BF16 { run::<bf16> } else { run::<f32> }, bias.map(Operand::constant));
+    run(dense, x, bias.as_ref().map(Operand::values), residual.map(Operand::constant))
+}
+
+fn statistics(norm: &GroupNorm, x: &[impl Element], images: usize) -> ChannelAffine {
+    let [weight, bias] = [&norm.weight, &norm.bias].map(|tensor| Operand::constant(tensor.clone()));
+    ChannelAffine::group_norm(Isa::best(), x, images, norm.groups, (weight.values(), bias.values()), norm.epsilon)
+}
+
+pub fn group_norm(norm: &GroupNorm, x: Tensor<4>) -> Tensor<4> {
+    let (shape, x) = (x.dims(), Operand::constant(x));
+    result(statistics(norm, x.values::<f32>(), shape[0]).apply(Isa::best(), x.values()), shape)
+}
+
+pub fn packed_convolve(
+    convolution: &Convolution,
+    x: Tensor<4>,
+    norm: Option<&GroupNorm>,
+    bias: Tensor<1>,
+    residual: Option<Tensor<4>>,
+) -> Tensor<4> {
+    fn run<E: Element>(
+        convolution: &Convolution,
+        x: Tensor<4>,
+        norm: Option<&GroupNorm>,
+        bias: &[f32],
+        residual: Option<Operand>,
+    ) -> Tensor<4> {
+        let ([images, height, width, _], x) = (x.dims(), Operand::constant(x));
+        let (shape, norm) = ([images, height, width], norm.map(|norm| statistics(norm, x.values::<E>(), images)));
+        let y = convolution.apply::<E>(x.values(), shape, norm.as_ref(), bias, residual.as_ref().map(Operand::values));
+        result(y, convolution.output_shape(shape))
+    }
+    let run = if x.dtype() == DType::BF16 { run::<bf16> } else { run::<f32> };
+    run(convolution, x, norm, Operand::constant(bias).values(), residual.map(Operand::constant))
+}
