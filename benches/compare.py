@@ -7,6 +7,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from contextlib import redirect_stdout
 from dataclasses import dataclass
 from itertools import pairwise
 from pathlib import Path
@@ -56,7 +57,8 @@ def warm_file_cache(model: Path) -> None:
 
 
 def run(command: list[str], work: Path) -> Result:
-    environment = os.environ | {"PYTHONPATH": str(REFERENCE)}
+    # Huge pages spare PyTorch most of its page faults.
+    environment = os.environ | {"PYTHONPATH": str(REFERENCE), "THP_MEM_ALLOC_ENABLE": "1"}
     with (work / "log.txt").open("w") as log:
         started = time.perf_counter()
         child = subprocess.Popen(command, stdout=subprocess.PIPE, stderr=log, text=True, env=environment)
@@ -111,6 +113,8 @@ def main() -> None:
             peer = [sys.executable, str(ROOT / "benches/peer.py"), *shared, way]
             warm_file_cache(arguments.model)
             results[name] = run([ours, *shared] if way == "ours" else peer, Path(work))
+            with redirect_stdout(sys.stderr):
+                print_table(results)
     print_table(results)
 
 

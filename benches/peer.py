@@ -19,6 +19,9 @@ Stage = Callable[[torch.Tensor], torch.Tensor]
 def authors(folder: Path, dtype: torch.dtype, design: dict[str, Any]) -> tuple[Stage, Stage]:
     model = AuthorsWay(folder, dtype)
     conditioning = model.condition(design)
+    if dtype == torch.float32:
+        # Only the result matters in f32, and with these it would need over 20 GB.
+        del model.encoder, model.mapper, model.base.text_encoder, model.base.text_encoder_2
     return lambda latent: model.predict(latent, TIMESTEP, conditioning), model.decode
 
 

@@ -76,6 +76,15 @@ fn a_seed_gives_one_picture_whatever_else_is_running() {
 }
 
 #[test]
+fn pasted_spaces_and_invisible_marks_change_nothing() {
+    let poster =
+        |text| draw(&Design::new("").text(TextBox::new(text).at([0.0, 0.0, 1.0, 1.0]).font("serif")).size(300, 30));
+    for text in ["A\u{a0}Very fresh\u{a0}T", "A\tVe\u{ad}ry\u{200b} fresh T \n"] {
+        assert_eq!(poster(text), poster("A Very fresh T"), "{text:?}");
+    }
+}
+
+#[test]
 fn the_callback_previews_and_cancels() {
     let (options, mut seen) = (Options { steps: Some(4), ..Options::default() }, Vec::new());
     let outcome = Pipeline::embedded().unwrap().generate_with(&Design::new("").size(50, 30), &options, |progress| {

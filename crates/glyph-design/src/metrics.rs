@@ -56,8 +56,13 @@ pub struct FontMetrics {
 
 impl FontMetrics {
     fn glyph(&self, character: char) -> GlyphMetrics {
-        self.glyphs.get(&if character.is_whitespace() { ' ' } else { character }).copied().unwrap_or_default()
+        self.glyphs.get(&plain(character)).copied().unwrap_or_default()
     }
+}
+
+/// Every kind of space measures the same.
+fn plain(character: char) -> char {
+    if character.is_whitespace() { ' ' } else { character }
 }
 
 fn ems(thousandths: i16) -> f32 {
@@ -70,7 +75,7 @@ impl Measure for FontMetrics {
     }
 
     fn kerning(&self, left: char, right: char) -> f32 {
-        self.kerning.get(&left).and_then(|pairs| pairs.get(&right)).copied().map_or(0.0, ems)
+        self.kerning.get(&plain(left)).and_then(|pairs| pairs.get(&plain(right))).copied().map_or(0.0, ems)
     }
 
     fn ink(&self, character: char) -> [f32; 4] {

@@ -1,6 +1,7 @@
 //! The 138 CSS colours that Glyph-SDXL has tokens for.
 
 use std::cmp::Reverse;
+use std::sync::LazyLock;
 
 use crate::Color;
 
@@ -61,6 +62,8 @@ impl TableColor {
 
     /// Its value.
     pub fn color(self) -> Color {
-        self.name().parse().expect("every row is a CSS name")
+        static COLORS: LazyLock<[Color; NAMES.len()]> =
+            LazyLock::new(|| NAMES.map(|name| name.parse().expect("every row is a CSS name")));
+        COLORS[self.0]
     }
 }

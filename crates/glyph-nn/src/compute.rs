@@ -135,6 +135,7 @@ pub struct Compute {
     device: Device,
     precision: Precision,
     /// Whether the CPU packs a linear layer each time that it is used, and keeps no copy.
+    #[cfg_attr(not(feature = "cpu"), allow(dead_code))]
     pub(crate) streams: bool,
 }
 
