@@ -166,11 +166,6 @@ impl Compute {
         Self { streams: true, ..self.clone() }
     }
 
-    /// Which device this is.
-    pub fn choice(&self) -> DeviceChoice {
-        self.choice
-    }
-
     /// burn's handle.
     pub fn device(&self) -> &Device {
         &self.device
