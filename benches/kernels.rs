@@ -1,14 +1,14 @@
 //! The CPU kernels on SDXL's shapes. One element is one floating-point operation, so Gelem/s reads as GFLOPS.
 //! `GLYPH_ISA` chooses another instruction set than the best.
 
+use std::time::Duration;
+
 use criterion::{Criterion, Throughput};
 use glyph_kernels::{Attention, ChannelAffine, Convolution, Dense, Format, Isa, Region, Resample};
 use glyph_nn::gaussian_noise;
 
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
-
-const FORMATS: [Format; 3] = [Format::F32, Format::Bf16, Format::Int8];
 
 fn random_row(output: usize, row: &mut [f32]) {
     row.copy_from_slice(&gaussian_noise(output as u64, row.len()));
@@ -24,12 +24,10 @@ fn linear(criterion: &mut Criterion, format: Format) {
         let (dense, x) =
             (Dense::new(Isa::best(), format, [outputs, inputs], &random_row), gaussian_noise(0, rows * inputs));
         let name = format!("linear {rows}x{inputs}x{outputs} {format:?}");
-        time(criterion, name, 2 * rows * inputs * outputs, || dense.apply(&x, None, None));
+        time(criterion, name, 2 * rows * inputs * outputs, || dense.apply(&x, None));
     }
     let (dense, x) = (Dense::geglu(Isa::best(), format, [5120, 1280], &random_row), gaussian_noise(0, 1024 * 1280));
-    time(criterion, format!("geglu 1024x1280x10240 {format:?}"), 2 * 1024 * 1280 * 10240, || {
-        dense.apply(&x, None, None)
-    });
+    time(criterion, format!("geglu 1024x1280x10240 {format:?}"), 2 * 1024 * 1280 * 10240, || dense.apply(&x, None));
 }
 
 /// With the GroupNorm and SiLU that come before it.
@@ -39,7 +37,7 @@ fn convolution(criterion: &mut Criterion, format: Format) {
         let convolution = Convolution::new(isa, format, [width; 2], Resample::Keep, &random_row);
         time(criterion, format!("conv {width} at {side} {format:?}"), 18 * (side * width).pow(2), || {
             let norm = ChannelAffine::group_norm(isa, &x, 1, 32, (&ones, &ones), 1e-5);
-            convolution.apply(&x, [1, side, side], Some(&norm), &ones, None)
+            convolution.apply(&x, [1, side, side], Some(&norm), &ones)
         });
     }
 }
@@ -58,10 +56,14 @@ fn attention(criterion: &mut Criterion, format: Format) {
 
 fn main() {
     let mut criterion = Criterion::default().sample_size(10).configure_from_args();
-    for format in FORMATS {
-        println!("peak in {format:?}: {:.0} GFLOPS", glyph_kernels::peak(Isa::best(), format) / 1e9);
+    let formats = [Format::F32, Isa::best().two_byte_format(), Format::Int8];
+    for format in formats {
+        println!(
+            "peak in {format:?}: {:.0} GFLOPS",
+            glyph_kernels::peak(Isa::best(), format, Duration::from_secs(1)) / 1e9
+        );
     }
-    FORMATS.into_iter().for_each(|format| linear(&mut criterion, format));
-    FORMATS.into_iter().for_each(|format| convolution(&mut criterion, format));
-    FORMATS[..2].iter().for_each(|&format| attention(&mut criterion, format));
+    formats.into_iter().for_each(|format| linear(&mut criterion, format));
+    formats.into_iter().for_each(|format| convolution(&mut criterion, format));
+    [Format::F32, Format::Bf16].into_iter().for_each(|format| attention(&mut criterion, format));
 }

@@ -8,7 +8,7 @@ use crate::{
     format::encode_inputs,
     output::Scatter,
     packed::Packed,
-    product::{Finish, Rows, multiply, transposed_product},
+    product::{Finish, GATED, Rows, multiply, transposed_product},
     tile::{PANEL, ROWS},
 };
 
@@ -33,7 +33,7 @@ impl Dense {
 
     /// GEGLU, `a ⊙ gelu(g)` with `[a; g] = x · Wᵀ`, for weights `[2 · outputs, inputs]`.
     pub fn geglu(isa: Isa, format: Format, [outputs, inputs]: [usize; 2], weights: WeightRows) -> Self {
-        let columns = 2 * outputs.next_multiple_of(PANEL / 2);
+        let columns = 2 * outputs.next_multiple_of(GATED);
         let packed =
             Packed::from_columns(isa, format, columns, inputs, &|column, values| match geglu_row(column, outputs) {
                 Some(row) => weights(row, values),
@@ -53,8 +53,19 @@ impl Dense {
         self.outputs
     }
 
-    /// Maps `[rows, inputs]` to `[rows, outputs]` and adds `residual`, which has that shape too.
-    pub fn apply<E: Element>(&self, input: &[E], bias: Option<&[f32]>, residual: Option<&[E]>) -> Vec<E> {
+    /// Maps `[rows, inputs]` to `[rows, outputs]`.
+    pub fn apply<E: Element>(&self, input: &[E], bias: Option<&[f32]>) -> Vec<E> {
+        // SAFETY: `write` covers all rows and columns.
+        unsafe { Scatter::build(input.len() / self.inputs * self.outputs, |output| self.write(input, bias, output)) }
+    }
+
+    /// Adds the result of [`apply`](Self::apply) to `residual`.
+    pub fn apply_onto<E: Element>(&self, input: &[E], bias: Option<&[f32]>, residual: &mut [E]) {
+        assert_eq!(residual.len(), input.len() / self.inputs * self.outputs);
+        Scatter::onto(residual, |output| self.write(input, bias, output));
+    }
+
+    fn write<E: Element>(&self, input: &[E], bias: Option<&[f32]>, output: &Scatter<E>) {
         let (rows, width) = (input.len() / self.inputs, self.outputs);
         assert_eq!(input.len(), rows * self.inputs);
         let paired_bias: Option<Vec<_>> = bias.filter(|_| self.gated).map(|bias| {
@@ -66,7 +77,7 @@ impl Dense {
         let depth = self.packed.words * self.packed.format.per_word();
         let row_words = depth / format.per_word();
 
-        let multiply_block = |output: &Scatter<E>, index: usize, input: &[E]| {
+        input.par_chunks(block * self.inputs).enumerate().for_each(|(index, input)| {
             let count = input.len() / self.inputs;
             let (mut encoded, mut quantisation) = (Vec::new(), Vec::new());
             let unpadded = |values| E::as_f32(values).filter(|_| depth == self.inputs);
@@ -87,13 +98,10 @@ impl Dense {
             let starts: Vec<_> = (0..count).map(|row| row * row_words).collect();
             let targets: Vec<_> = (0..count).map(|row| (index * block + row) * width).collect();
             let rows = Rows { words, starts: &starts, runs: &[0], step: 1, quantisation: &quantisation };
-            let finish = Finish { bias, gated: self.gated, residual, output, width, targets: &targets };
+            let finish = Finish { bias, gated: self.gated, output, width, targets: &targets };
             // SAFETY: blocks have separate rows.
             unsafe { multiply(self.isa, &rows, &self.packed, &finish) };
-        };
-        let blocks = input.par_chunks(block * self.inputs).enumerate();
-        // SAFETY: the blocks cover all rows, and the panels all columns.
-        unsafe { Scatter::build(rows * width, |output| blocks.for_each(|(i, input)| multiply_block(output, i, input))) }
+        });
     }
 
     /// The gradient of weights `[outputs, inputs]`, from a layer's input and its result's gradient.
@@ -109,7 +117,6 @@ impl Dense {
 
 /// The row of a GEGLU's weights behind a packed column. Each panel has 32 values followed by their gates.
 fn geglu_row(column: usize, outputs: usize) -> Option<usize> {
-    let half = PANEL / 2;
-    let output = column / PANEL * half + column % half;
-    (output < outputs).then_some(output + column % PANEL / half * outputs)
+    let output = column / PANEL * GATED + column % GATED;
+    (output < outputs).then_some(output + column % PANEL / GATED * outputs)
 }

@@ -6,11 +6,15 @@ use half::{f16, slice::HalfFloatSliceExt};
 
 use crate::{
     Isa,
-    math::{max_of, sum_of},
+    math::{dot, max_of, sum_of},
 };
 
 /// Depths are padded with zeros to a multiple of this, so that they fill whole words in every format.
 pub(crate) const DEPTH_MULTIPLE: usize = 4;
+
+/// The lengths of `Int16` vectors, whose product is just under 2³¹.
+const INPUT_LENGTH: f32 = 32_760.0;
+const WEIGHT_LENGTH: f32 = 65_520.0;
 
 /// How weights are stored. See [`Isa::arithmetic`] for how they are multiplied; sums are always 32 bits wide.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -21,6 +25,9 @@ pub enum Format {
     Bf16,
     /// 11 bits of precision.
     F16,
+    /// 16-bit integers with one scale for each output, and one for each row of inputs. The scales give both vectors a
+    /// fixed length, so that by the Cauchy–Schwarz inequality their dot product cannot overflow 32 bits.
+    Int16,
     /// Signed bytes with one scale for each output.
     Int8,
 }
@@ -29,13 +36,17 @@ impl Format {
     pub(crate) const fn per_word(self) -> usize {
         match self {
             Self::F32 => 1,
-            Self::Bf16 | Self::F16 => 2,
+            Self::Bf16 | Self::F16 | Self::Int16 => 2,
             Self::Int8 => 4,
         }
     }
+
+    pub(crate) fn is_integer(self) -> bool {
+        matches!(self, Self::Int16 | Self::Int8)
+    }
 }
 
-/// What turns the integers of an `Int8` operand back into values.
+/// What turns the integers of an operand back into values.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Quantisation {
     pub scale: f32,
@@ -49,16 +60,25 @@ impl Quantisation {
 
 /// Encodes the weights of one output.
 pub(crate) fn encode_weights(isa: Isa, format: Format, values: &[f32], words: &mut [u32]) -> Quantisation {
-    if format != Format::Int8 {
+    if !format.is_integer() {
         return encode_inputs(isa, format, values, words);
     }
     isa.vectorise(
         #[inline(always)]
         || {
-            let scale = (max_of(values, f32::abs) / 127.0).max(f32::MIN_POSITIVE);
+            let largest = max_of(values, f32::abs);
+            if format == Format::Int16 {
+                let scale = scale_to(WEIGHT_LENGTH, dot(values, values), values.len());
+                return encode_shorts(
+                    values,
+                    words,
+                    if largest > scale * 32_767.0 { largest / 32_767.0 } else { scale },
+                );
+            }
+            let scale = (largest / 127.0).max(f32::MIN_POSITIVE);
             let (inverse, mut sum) = (1.0 / scale, 0);
             for (byte, value) in cast_slice_mut::<_, i8>(words).iter_mut().zip(values) {
-                *byte = low_byte(value * inverse) as i8;
+                *byte = low_bits(value * inverse) as i8;
                 sum += i32::from(*byte);
             }
             Quantisation { scale: scale + poison(values), offset: sum }
@@ -66,28 +86,76 @@ pub(crate) fn encode_weights(isa: Isa, format: Format, values: &[f32], words: &m
     )
 }
 
-/// Encodes activations. As `Int8` they are unsigned, with one scale and zero point for all of `values`.
+/// Encodes one row of activations.
+#[inline]
 pub(crate) fn encode_inputs(isa: Isa, format: Format, values: &[f32], words: &mut [u32]) -> Quantisation {
+    encode_pixels(isa, format, values, [1, values.len()], words)
+}
+
+/// Encodes activations with one scale for all. A product will read any `taps` of their pixels, each `channels` long.
+pub(crate) fn encode_pixels(
+    isa: Isa,
+    format: Format,
+    values: &[f32],
+    [taps, channels]: [usize; 2],
+    words: &mut [u32],
+) -> Quantisation {
     assert_eq!(values.len(), words.len() * format.per_word());
     match format {
         Format::F32 => cast_slice_mut(words).copy_from_slice(values),
         Format::F16 => cast_slice_mut::<_, f16>(words).convert_from_f32_slice(values),
         Format::Bf16 => encode_bf16(isa, values, cast_slice_mut(words)),
-        Format::Int8 => return encode_unsigned(isa, values, cast_slice_mut(words)),
+        Format::Int16 => {
+            return isa.vectorise(
+                #[inline(always)]
+                || {
+                    let mut longest = 0.0_f32;
+                    for pixel in values.chunks_exact(channels) {
+                        let square = dot(pixel, pixel);
+                        longest = if square > longest || square.is_nan() { square } else { longest };
+                    }
+                    encode_shorts(values, words, input_scale(taps as f32 * longest, taps * channels))
+                },
+            );
+        }
+        Format::Int8 => return encode_bytes(isa, values, cast_slice_mut(words)),
     }
     Quantisation::NONE
 }
 
-fn encode_unsigned(isa: Isa, values: &[f32], bytes: &mut [u8]) -> Quantisation {
+/// The scale of `count` inputs in `Int16`, from the sum of their squares. It is not finite if they are not.
+#[inline(always)]
+pub(crate) fn input_scale(squares: f32, count: usize) -> f32 {
+    scale_to(INPUT_LENGTH, squares, count)
+}
+
+#[inline(always)]
+fn scale_to(length: f32, squares: f32, count: usize) -> f32 {
+    // Rounding can lengthen the vector by a half along each axis.
+    squares.sqrt() / (length - 0.5 * (count as f32).sqrt()) + f32::MIN_POSITIVE
+}
+
+#[inline(always)]
+pub(crate) fn encode_shorts(values: &[f32], words: &mut [u32], scale: f32) -> Quantisation {
+    let inverse = 1.0 / scale;
+    for (short, value) in cast_slice_mut::<_, u16>(words).iter_mut().zip(values) {
+        *short = low_bits(value * inverse) as u16;
+    }
+    Quantisation { scale, offset: 0 }
+}
+
+/// x86 multiplies unsigned bytes by the signed weights, and Arm signed ones.
+fn encode_bytes(isa: Isa, values: &[f32], bytes: &mut [u8]) -> Quantisation {
+    const LOWEST: f32 = if cfg!(target_arch = "aarch64") { -128.0 } else { 0.0 };
     isa.vectorise(
         #[inline(always)]
         || {
             let (below, above) = (max_of(values, |value| -value).max(0.0), max_of(values, |value| value).max(0.0));
             // 254 steps leave room for rounding the zero point up.
             let scale = ((below + above) / 254.0).max(f32::MIN_POSITIVE);
-            let (inverse, zero) = (1.0 / scale, (below / scale).ceil());
+            let (inverse, zero) = (1.0 / scale, (below / scale).ceil() + LOWEST);
             for (byte, value) in bytes.iter_mut().zip(values) {
-                *byte = low_byte(value.mul_add(inverse, zero));
+                *byte = low_bits(value.mul_add(inverse, zero)) as u8;
             }
             Quantisation { scale: scale + poison(values), offset: zero as i32 }
         },
@@ -100,10 +168,10 @@ fn poison(values: &[f32]) -> f32 {
     sum_of(values, |value| value * 0.0)
 }
 
-/// The nearest integer modulo 256, without the saturation that keeps `as` from being vectorised.
+/// The nearest integer in the low 22 bits, without the saturation that keeps `as` from being vectorised.
 #[inline(always)]
-fn low_byte(value: f32) -> u8 {
-    (value + 12_582_912.0).to_bits() as u8
+fn low_bits(value: f32) -> u32 {
+    (value + 12_582_912.0).to_bits()
 }
 
 /// Rounds to the nearest bf16, ties to even.
@@ -154,6 +222,7 @@ pub(crate) fn decode(format: Format, word: u32, index: usize) -> f32 {
             let finite = bits & 0x0f80_0000 != 0x0f80_0000;
             if finite { f32::from_bits(bits) * f32::from_bits(0x7780_0000) } else { f32::NAN }
         }
+        Format::Int16 => f32::from((word >> (16 * index)) as i16),
         Format::Int8 => f32::from((word >> (8 * index)) as i8),
     }
 }

@@ -4,12 +4,13 @@ use std::sync::OnceLock;
 
 use crate::Format;
 
-/// Each level includes the ones before it.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-#[cfg_attr(not(target_arch = "x86_64"), allow(dead_code))]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[allow(dead_code, reason = "each architecture has only some")]
 pub(crate) enum Level {
     Portable,
+    NeonDot,
     Avx2,
+    AvxVnni,
     Avx512,
     Avx512Vnni,
     Avx512Bf16,
@@ -22,24 +23,25 @@ pub struct Isa(Level);
 impl Isa {
     /// Every instruction set that this processor can run, slowest first.
     pub fn available() -> Vec<Self> {
-        let levels = [
-            (Level::Portable, true),
-            #[cfg(target_arch = "x86_64")]
-            (Level::Avx2, is_x86_feature_detected!("avx2") && is_x86_feature_detected!("fma")),
-            #[cfg(target_arch = "x86_64")]
-            (
-                Level::Avx512,
-                is_x86_feature_detected!("avx512f")
-                    && is_x86_feature_detected!("avx512bw")
-                    && is_x86_feature_detected!("avx512dq")
-                    && is_x86_feature_detected!("avx512vl"),
-            ),
-            #[cfg(target_arch = "x86_64")]
-            (Level::Avx512Vnni, is_x86_feature_detected!("avx512vnni")),
-            #[cfg(target_arch = "x86_64")]
-            (Level::Avx512Bf16, is_x86_feature_detected!("avx512bf16")),
-        ];
-        levels.into_iter().take_while(|&(_, present)| present).map(|(level, _)| Self(level)).collect()
+        #[cfg(target_arch = "x86_64")]
+        let extensions = {
+            use is_x86_feature_detected as has;
+            let avx2 = has!("avx2") && has!("fma");
+            let avx512 = avx2 && has!("avx512f") && has!("avx512bw") && has!("avx512dq") && has!("avx512vl");
+            [
+                (Level::Avx2, avx2),
+                (Level::AvxVnni, avx2 && has!("avxvnni")),
+                (Level::Avx512, avx512),
+                (Level::Avx512Vnni, avx512 && has!("avx512vnni")),
+                (Level::Avx512Bf16, avx512 && has!("avx512vnni") && has!("avx512bf16")),
+            ]
+        };
+        #[cfg(target_arch = "aarch64")]
+        let extensions = [(Level::NeonDot, std::arch::is_aarch64_feature_detected!("dotprod"))];
+        #[cfg(not(any(target_arch = "x86_64", target_arch = "aarch64")))]
+        let extensions = [];
+        let levels = [(Level::Portable, true)].into_iter().chain(extensions);
+        levels.filter(|&(_, present)| present).map(|(level, _)| Self(level)).collect()
     }
 
     /// The fastest available set, or the available one whose [name](Self::name) is in the variable `GLYPH_ISA`.
@@ -55,20 +57,30 @@ impl Isa {
     pub fn name(self) -> &'static str {
         match self.0 {
             Level::Portable => "portable",
+            Level::NeonDot => "neon-dot",
             Level::Avx2 => "avx2",
+            Level::AvxVnni => "avx-vnni",
             Level::Avx512 => "avx512",
             Level::Avx512Vnni => "avx512-vnni",
             Level::Avx512Bf16 => "avx512-bf16",
         }
     }
 
-    /// The format in which weights stored as `stored` are multiplied: their own if the processor can, otherwise `f32`.
+    /// The format in which weights stored as `stored` are multiplied: their own if the processor can, otherwise the
+    /// narrowest that holds them.
     pub fn arithmetic(self, stored: Format) -> Format {
-        match stored {
-            Format::Bf16 if self.0 >= Level::Avx512Bf16 => stored,
-            Format::Int8 if self.0 >= Level::Avx512Vnni => stored,
+        use Level::*;
+        match (stored, self.0) {
+            (Format::Bf16, Avx512Bf16) | (Format::Int8, NeonDot | AvxVnni | Avx512Vnni | Avx512Bf16) => stored,
+            (Format::Int8 | Format::Int16, Avx2 | AvxVnni | Avx512 | Avx512Vnni | Avx512Bf16) => Format::Int16,
             _ => Format::F32,
         }
+    }
+
+    /// The fastest format for weights of two bytes that is at least as precise as `Bf16`.
+    pub fn two_byte_format(self) -> Format {
+        let native = [Format::Bf16, Format::Int16].into_iter().find(|&format| self.arithmetic(format) == format);
+        native.unwrap_or(Format::Bf16)
     }
 
     pub(crate) fn level(self) -> Level {
@@ -91,9 +103,9 @@ impl Isa {
             }
             // SAFETY: an `Isa` is only made for features that were detected.
             match self.0 {
-                Level::Portable => {}
-                Level::Avx2 => return unsafe { avx2(body) },
-                _ => return unsafe { avx512(body) },
+                Level::Portable | Level::NeonDot => {}
+                Level::Avx2 | Level::AvxVnni => return unsafe { avx2(body) },
+                Level::Avx512 | Level::Avx512Vnni | Level::Avx512Bf16 => return unsafe { avx512(body) },
             }
         }
         body()

@@ -1,7 +1,6 @@
 //! Branch-free scalar functions and reductions, written so that the compiler can vectorise them.
 
-/// Reductions keep this many partial results: floating-point sums are not reordered for us.
-pub(crate) const LANES: usize = 16;
+use crate::lanes::{LANES, Lanes};
 
 /// `2^x`, saturating at `2^±100`. Relative error 2e-7, or 1e-4 if `ROUGH`, which is below one step of bf16.
 #[inline(always)]
@@ -55,24 +54,16 @@ fn polynomial<const N: usize>(x: f32, coefficients: [f32; N]) -> f32 {
     value
 }
 
-/// Combines `term(a[i], b[i])` over all `i`.
+/// Combines `term(a[i], b[i])` over all `i`. Floating-point sums are not reordered for us, so this keeps partial results:
+/// two vectors of them, which halves the wait for each join.
 #[inline(always)]
 fn reduce(a: &[f32], b: &[f32], start: f32, term: impl Fn(f32, f32) -> f32, join: impl Fn(f32, f32) -> f32) -> f32 {
     let ((a_blocks, a_rest), (b_blocks, b_rest)) = (a.as_chunks::<LANES>(), b.as_chunks::<LANES>());
-    let mut lanes = [start; LANES];
-    for (a, b) in a_blocks.iter().zip(b_blocks) {
-        for lane in 0..LANES {
-            lanes[lane] = join(lanes[lane], term(a[lane], b[lane]));
-        }
+    let [mut lanes, mut others] = [Lanes([start; LANES]); 2];
+    for (&a, &b) in a_blocks.iter().zip(b_blocks) {
+        (lanes, others) = (others, lanes.zip(Lanes(a).zip(Lanes(b), &term), &join));
     }
-    // Hiding the lanes keeps the optimiser from splitting the loop above to suit the halving below.
-    let mut lanes = std::hint::black_box(lanes);
-    for half in [8, 4, 2, 1] {
-        for lane in 0..half {
-            lanes[lane] = join(lanes[lane], lanes[lane + half]);
-        }
-    }
-    a_rest.iter().zip(b_rest).fold(lanes[0], |total, (&a, &b)| join(total, term(a, b)))
+    a_rest.iter().zip(b_rest).fold(lanes.zip(others, &join).fold(&join), |total, (&a, &b)| join(total, term(a, b)))
 }
 
 #[inline(always)]

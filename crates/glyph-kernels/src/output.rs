@@ -4,7 +4,7 @@ use std::mem::MaybeUninit;
 
 use rayon::prelude::*;
 
-use crate::Element;
+use crate::{Element, lanes::LANES, prefetch::prefetch_run};
 
 /// Values in one piece of element-wise work: enough to pay for handing it to a thread, few enough to stay in cache.
 pub(crate) const PIECE: usize = 1 << 14;
@@ -27,10 +27,11 @@ pub(crate) fn in_pieces(len: usize, piece: usize, fill: impl Fn(usize, &mut [f32
     values
 }
 
-/// A buffer that threads write in scattered places.
+/// A buffer that threads write in scattered places, or add to.
 pub(crate) struct Scatter<E = f32> {
     start: *mut E,
     len: usize,
+    adds: bool,
 }
 
 // SAFETY: `write` makes its callers keep to separate places.
@@ -41,9 +42,20 @@ impl<E: Element> Scatter<E> {
     /// `fill` must write every one of the `len` values.
     pub unsafe fn build(len: usize, fill: impl FnOnce(&Self)) -> Vec<E> {
         let mut values = Vec::with_capacity(len);
-        fill(&Self { start: values.as_mut_ptr(), len });
+        fill(&Self { start: values.as_mut_ptr(), len, adds: false });
         unsafe { values.set_len(len) };
         values
+    }
+
+    /// What `fill` writes is added to `values`.
+    pub fn onto(values: &mut [E], fill: impl FnOnce(&Self)) {
+        fill(&Self { start: values.as_mut_ptr(), len: values.len(), adds: true });
+    }
+
+    /// Announces a write.
+    #[inline(always)]
+    pub fn prefetch(&self, offset: usize, count: usize) {
+        prefetch_run(self.start.wrapping_add(offset), count);
     }
 
     /// # Safety
@@ -53,8 +65,25 @@ impl<E: Element> Scatter<E> {
         assert!(offset + values.len() <= self.len);
         let places =
             unsafe { std::slice::from_raw_parts_mut(self.start.add(offset).cast::<MaybeUninit<E>>(), values.len()) };
-        for (place, &value) in places.iter_mut().zip(values) {
-            place.write(E::narrow(value));
+        let ((place_blocks, place_rest), (blocks, rest)) =
+            (places.as_chunks_mut::<LANES>(), values.as_chunks::<LANES>());
+        for (places, &values) in place_blocks.iter_mut().zip(blocks) {
+            self.store(places, &values);
+        }
+        self.store(place_rest, rest);
+    }
+
+    #[inline(always)]
+    fn store(&self, places: &mut [MaybeUninit<E>], values: &[f32]) {
+        if self.adds {
+            for (place, value) in places.iter_mut().zip(values) {
+                // SAFETY: a buffer that is added to came from a slice.
+                place.write(E::narrow(value + unsafe { place.assume_init() }.widen()));
+            }
+        } else {
+            for (place, &value) in places.iter_mut().zip(values) {
+                place.write(E::narrow(value));
+            }
         }
     }
 }
@@ -63,7 +92,7 @@ impl Scatter {
     /// Like `build`, but what `fill` leaves out is zero.
     pub fn over_zeros(len: usize, fill: impl FnOnce(&Self)) -> Vec<f32> {
         let mut values = in_pieces(len, PIECE, |_, _| ());
-        fill(&Self { start: values.as_mut_ptr(), len });
+        fill(&Self { start: values.as_mut_ptr(), len, adds: false });
         values
     }
 }

@@ -4,7 +4,7 @@ use rayon::prelude::*;
 
 use crate::{
     Format, Isa,
-    format::{DEPTH_MULTIPLE, Quantisation, bf16_bits, encode_weights},
+    format::{DEPTH_MULTIPLE, bf16_bits, encode_weights},
     tile::{Line, PANEL},
 };
 
@@ -19,34 +19,52 @@ pub(crate) struct Packed {
     /// Lines in one panel.
     pub words: usize,
     pub lines: Vec<Line>,
-    /// One for each column, padding included.
-    pub quantisation: Vec<Quantisation>,
+    /// For each panel, one for each matrix of the stack.
+    pub scales: Vec<PanelScales>,
+}
+
+/// The [`Quantisation`](crate::format::Quantisation) of a panel's columns, as vectors.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct PanelScales {
+    pub scale: [f32; PANEL],
+    pub total: [i32; PANEL],
 }
 
 impl Packed {
-    fn zeros(format: Format, columns: usize, depth: usize) -> Self {
-        let (panels, words) = (columns.div_ceil(PANEL), depth.next_multiple_of(DEPTH_MULTIPLE) / format.per_word());
-        let lines = bytemuck::zeroed_vec(panels * words);
-        Self { format, columns, words, lines, quantisation: vec![Quantisation::NONE; panels * PANEL] }
+    fn zeros(format: Format, columns: usize, [stack, depth]: [usize; 2]) -> Self {
+        let panels = columns.div_ceil(PANEL);
+        let words = stack * depth.next_multiple_of(DEPTH_MULTIPLE) / format.per_word();
+        let scales = vec![PanelScales { scale: [1.0; PANEL], total: [0; PANEL] }; panels * stack];
+        Self { format, columns, words, lines: bytemuck::zeroed_vec(panels * words), scales }
     }
 
     /// Packs a matrix that is given column by column, each `depth` long.
     pub fn from_columns(isa: Isa, format: Format, columns: usize, depth: usize, column: WeightRows) -> Self {
-        let mut packed = Self::zeros(format, columns, depth);
+        Self::stacked(isa, format, columns, [1, depth], column)
+    }
+
+    /// Packs `stack` matrices, one below the other and each with its own scales. If there are several, `depth` must need
+    /// no padding.
+    pub fn stacked(isa: Isa, format: Format, columns: usize, [stack, depth]: [usize; 2], column: WeightRows) -> Self {
+        let mut packed = Self::zeros(format, columns, [stack, depth]);
         let words = packed.words;
-        let panels = packed.lines.par_chunks_mut(words).zip(packed.quantisation.par_chunks_mut(PANEL));
-        panels.enumerate().with_min_len(512usize.div_ceil(words)).for_each(|(panel, (lines, quantisation))| {
+        let panels = packed.lines.par_chunks_mut(words).zip(packed.scales.par_chunks_mut(stack));
+        panels.enumerate().with_min_len(512usize.div_ceil(words)).for_each(|(panel, (lines, scales))| {
             // Sixteen columns at a time fill whole cache lines.
             const STRIP: usize = 16;
             let mut values = vec![0.0; words * format.per_word()];
             let mut strip = vec![0; STRIP * words];
             for first in (0..PANEL.min(columns - panel * PANEL)).step_by(STRIP) {
                 for (lane, encoded) in (first..).zip(strip.chunks_exact_mut(words)) {
-                    if panel * PANEL + lane < columns {
-                        column(panel * PANEL + lane, &mut values[..depth]);
-                        quantisation[lane] = encode_weights(isa, format, &values, encoded);
-                    } else {
+                    if panel * PANEL + lane >= columns {
                         encoded.fill(0);
+                        continue;
+                    }
+                    column(panel * PANEL + lane, &mut values[..stack * depth]);
+                    let parts = values.chunks_exact(values.len() / stack).zip(encoded.chunks_exact_mut(words / stack));
+                    for ((values, encoded), scales) in parts.zip(&mut *scales) {
+                        let quantisation = encode_weights(isa, format, values, encoded);
+                        (scales.scale[lane], scales.total[lane]) = (quantisation.scale, quantisation.offset);
                     }
                 }
                 for (start, lines) in (0..).step_by(STRIP).zip(lines.chunks_mut(STRIP)) {
@@ -69,7 +87,7 @@ impl Packed {
     ) -> Self {
         const BLOCK: usize = 128;
         assert!(matches!(format, Format::F32 | Format::Bf16));
-        let mut packed = Self::zeros(format, columns, depth);
+        let mut packed = Self::zeros(format, columns, [1, depth]);
         let panels = packed.lines.par_chunks_mut(packed.words).enumerate();
         panels.for_each(|(panel, lines)| {
             let span = panel * PANEL..columns.min((panel + 1) * PANEL);

@@ -1,4 +1,6 @@
-//! A block of rows times a packed matrix, with bias, gate and residual applied while the sums are still in cache.
+//! A block of rows times a packed matrix, with bias and gate applied while the sums are still in cache.
+
+use std::ops::Range;
 
 use rayon::prelude::*;
 
@@ -6,12 +8,15 @@ use crate::{
     Activation, Element, Format, Isa,
     format::{Quantisation, decode},
     output::Scatter,
-    packed::Packed,
+    packed::{Packed, PanelScales},
     tile::{Line, PANEL, ROWS, Tile},
 };
 
 /// Lines of a panel that are multiplied by all rows before moving on: 160 KB, which stays in the second-level cache.
 const DEPTH_BLOCK: usize = 640;
+
+/// The values that a panel yields when half of its columns are gates.
+pub(crate) const GATED: usize = PANEL / 2;
 
 /// The left operand. A row is one or more runs of words, which lets a convolution read its image in place.
 pub(crate) struct Rows<'a> {
@@ -22,7 +27,7 @@ pub(crate) struct Rows<'a> {
     pub runs: &'a [usize],
     /// The distance between a run's words.
     pub step: usize,
-    /// One for each row; read only in `Int8` arithmetic.
+    /// One for each row; read only in integer arithmetic.
     pub quantisation: &'a [Quantisation],
 }
 
@@ -33,8 +38,6 @@ pub(crate) struct Finish<'a, E> {
     pub bias: Option<&'a [f32]>,
     /// Whether each panel holds 32 values and then their 32 gates, to be multiplied through GELU.
     pub gated: bool,
-    /// Laid out like the output.
-    pub residual: Option<&'a [E]>,
     pub output: &'a Scatter<E>,
     /// Values in an output row.
     pub width: usize,
@@ -42,32 +45,72 @@ pub(crate) struct Finish<'a, E> {
     pub targets: &'a [usize],
 }
 
+impl<E: Element> Finish<'_, E> {
+    #[inline(always)]
+    pub fn bias_of(&self, panel: usize) -> [f32; PANEL] {
+        let (mut padded, bias) = ([0.0; PANEL], self.bias.map_or(&[][..], |bias| &bias[panel * PANEL..]));
+        padded.iter_mut().zip(bias).for_each(|(padded, bias)| *padded = *bias);
+        padded
+    }
+
+    /// The columns of the output that a panel yields.
+    #[inline(always)]
+    pub fn columns_of(&self, panel: usize) -> Range<usize> {
+        let produced = if self.gated { GATED } else { PANEL };
+        panel * produced..self.width.min((panel + 1) * produced)
+    }
+}
+
 /// # Safety
 /// No other thread may write the rows at `finish.targets`, and these must not overlap.
 pub(crate) unsafe fn multiply(isa: Isa, rows: &Rows, right: &Packed, finish: &Finish<impl Element>) {
     let tiles = rows.starts.len().div_ceil(ROWS);
+    let integers = isa.arithmetic(right.format).is_integer();
     let panels_a_task = 8192usize.div_ceil(tiles * right.words);
     (0..right.panels()).into_par_iter().with_min_len(panels_a_task).for_each_init(
         || (vec![Line::ZERO; tiles * ROWS], Vec::new()),
         |(sums, widened), panel| {
-            sum_panel(isa, rows, right, panel, sums, widened);
-            isa.vectorise(
-                #[inline(always)]
-                || unsafe { finish_panel(isa, rows, right, panel, sums, finish) },
-            );
+            let (columns, bias) = (finish.columns_of(panel), finish.bias_of(panel));
+            let span = panel * right.words..(panel + 1) * right.words;
+            sum_panel(isa, rows, right, span, sums, widened, |first_row, sums| {
+                for target in finish.targets.iter().skip(first_row + 2 * ROWS).take(ROWS) {
+                    finish.output.prefetch(target + columns.start, columns.len());
+                }
+                isa.vectorise(
+                    #[inline(always)]
+                    || {
+                        for (row, (sums, target)) in (first_row..).zip(sums.iter().zip(&finish.targets[first_row..])) {
+                            let quantisation = integers.then(|| rows.quantisation[row]);
+                            let values = finish_row(sums, quantisation, &right.scales[panel], &bias, finish.gated);
+                            // SAFETY: the caller owns the row, and this task alone has the panel.
+                            unsafe { finish.output.write(target + columns.start, &values[..columns.len()]) };
+                        }
+                    },
+                );
+            });
         },
     );
 }
 
-fn sum_panel(isa: Isa, rows: &Rows, right: &Packed, panel: usize, sums: &mut [Line], widened: &mut Vec<Line>) {
+/// Multiplies by the lines at `span`, a panel or one matrix's part of it. `widened` is room to work in. `done` gets each
+/// tile's first row and its sums as soon as they are complete, so that its waits for memory overlap the next product.
+pub(crate) fn sum_panel(
+    isa: Isa,
+    rows: &Rows,
+    right: &Packed,
+    span: Range<usize>,
+    sums: &mut [Line],
+    widened: &mut Vec<Line>,
+    done: impl Fn(usize, &[Line]),
+) {
     let arithmetic = isa.arithmetic(right.format);
     let widening = right.format.per_word() / arithmetic.per_word();
-    let run_words = right.words / rows.runs.len();
+    let run_words = span.len() / rows.runs.len();
     let block_words = run_words.div_ceil(run_words.div_ceil(DEPTH_BLOCK / widening));
     let tiles = sums.len() / ROWS;
     for (run, run_start) in rows.runs.iter().enumerate() {
         for first in (0..run_words).step_by(block_words) {
-            let from_here = &right.lines[panel * right.words + run * run_words + first..];
+            let from_here = &right.lines[span.start + run * run_words + first..];
             let (mut block, later) = from_here.split_at(block_words.min(run_words - first));
             if widening > 1 {
                 widen(isa, right.format, block, widened);
@@ -75,7 +118,7 @@ fn sum_panel(isa: Isa, rows: &Rows, right: &Packed, panel: usize, sums: &mut [Li
             }
             let mut upcoming = later[..block_words.min(later.len())].chunks(block_words.div_ceil(tiles));
             let offset = run_start + first * widening * rows.step;
-            for (starts, sums) in rows.starts.chunks(ROWS).zip(sums.chunks_mut(ROWS)) {
+            for (tile, (starts, sums)) in rows.starts.chunks(ROWS).zip(sums.chunks_mut(ROWS)).enumerate() {
                 Tile {
                     left: rows.words,
                     // A short last tile repeats its last row.
@@ -88,12 +131,15 @@ fn sum_panel(isa: Isa, rows: &Rows, right: &Packed, panel: usize, sums: &mut [Li
                     upcoming: upcoming.next().unwrap_or(&block[..0]),
                 }
                 .run(isa, arithmetic);
+                if run + 1 == rows.runs.len() && first + block_words >= run_words {
+                    done(tile * ROWS, sums);
+                }
             }
         }
     }
 }
 
-/// Turns stored weights into `f32` for a processor that cannot multiply them as they are.
+/// Widens stored weights for a processor that cannot multiply them as they are.
 fn widen(isa: Isa, format: Format, block: &[Line], widened: &mut Vec<Line>) {
     #[inline(always)]
     fn widen_as(format: Format, block: &[Line], widened: &mut [Line]) {
@@ -103,7 +149,8 @@ fn widen(isa: Isa, format: Format, block: &[Line], widened: &mut Vec<Line>) {
             }
         }
     }
-    widened.resize(block.len() * format.per_word(), Line::ZERO);
+    let arithmetic = isa.arithmetic(format);
+    widened.resize(block.len() * format.per_word() / arithmetic.per_word(), Line::ZERO);
     isa.vectorise(
         #[inline(always)]
         || match format {
@@ -111,54 +158,48 @@ fn widen(isa: Isa, format: Format, block: &[Line], widened: &mut Vec<Line>) {
             Format::F32 => widen_as(Format::F32, block, widened),
             Format::Bf16 => widen_as(Format::Bf16, block, widened),
             Format::F16 => widen_as(Format::F16, block, widened),
+            Format::Int16 => widen_as(Format::Int16, block, widened),
+            Format::Int8 if arithmetic == Format::Int16 => {
+                for (line, wide) in block.iter().zip(widened.chunks_exact_mut(2)) {
+                    for (half, wide) in wide.iter_mut().enumerate() {
+                        let short = |word: u32, byte: usize| u32::from((word >> (16 * half + 8 * byte)) as i8 as u16);
+                        wide.0
+                            .iter_mut()
+                            .zip(line.0)
+                            .for_each(|(pair, word)| *pair = short(word, 0) | short(word, 1) << 16);
+                    }
+                }
+            }
             Format::Int8 => widen_as(Format::Int8, block, widened),
         },
     );
 }
 
+/// `quantisation` is the row's, if the sums are integers.
 #[inline(always)]
-unsafe fn finish_panel(
-    isa: Isa,
-    rows: &Rows,
-    right: &Packed,
-    panel: usize,
-    sums: &mut [Line],
-    finish: &Finish<impl Element>,
-) {
-    let columns = &right.quantisation[panel * PANEL..][..PANEL];
-    let scales: [f32; PANEL] = std::array::from_fn(|column| columns[column].scale);
-    let totals: [i32; PANEL] = std::array::from_fn(|column| columns[column].offset);
-    let bias: [f32; PANEL] =
-        std::array::from_fn(|column| finish.bias.and_then(|bias| bias.get(panel * PANEL + column)).map_or(0.0, |&b| b));
-    let integers = isa.arithmetic(right.format) == Format::Int8;
-    let produced = if finish.gated { PANEL / 2 } else { PANEL };
-    let (first, count) = (panel * produced, produced.min(finish.width - panel * produced));
-
-    for (row, (line, target)) in sums.iter_mut().zip(finish.targets).enumerate() {
-        if integers {
-            let Quantisation { scale, offset: zero } = rows.quantisation[row];
-            for (word, total) in line.0.iter_mut().zip(totals) {
-                *word = ((*word as i32).wrapping_sub(zero.wrapping_mul(total)) as f32 * scale).to_bits();
-            }
-        }
-        let values = line.floats();
+fn finish_row(
+    sums: &Line,
+    quantisation: Option<Quantisation>,
+    columns: &PanelScales,
+    bias: &[f32; PANEL],
+    gated: bool,
+) -> [f32; PANEL] {
+    let mut values: [f32; PANEL] = bytemuck::cast(*sums);
+    if let Some(Quantisation { scale, offset: zero }) = quantisation {
         for column in 0..PANEL {
-            values[column] = values[column].mul_add(scales[column], bias[column]);
+            values[column] =
+                (sums.0[column] as i32).wrapping_sub(zero.wrapping_mul(columns.total[column])) as f32 * scale;
         }
-        if finish.gated {
-            for column in 0..PANEL / 2 {
-                values[column] *= Activation::Gelu.value(values[column + PANEL / 2]);
-            }
-        }
-        if let Some(residual) = finish.residual {
-            values
-                .iter_mut()
-                .zip(&residual[target + first..][..count])
-                .for_each(|(value, other)| *value += other.widen());
-        }
-        // SAFETY: the caller owns the row, and this task alone has the panel.
-        unsafe { finish.output.write(target + first, &values[..count]) };
     }
+    for column in 0..PANEL {
+        values[column] = values[column].mul_add(columns.scale[column], bias[column]);
+    }
+    if gated {
+        for column in 0..GATED {
+            values[column] *= Activation::Gelu.value(values[column + GATED]);
+        }
+    }
+    values
 }
 
 /// `leftᵀ · right` for two matrices of the same depth: `[left.columns, right.columns]`. Packing the left one like a right
@@ -174,7 +215,7 @@ pub(crate) fn transposed_product(isa: Isa, left: &Packed, right: &Packed) -> Vec
                 let targets: Vec<_> = starts.iter().map(|lane| (panel * PANEL + lane) * width).collect();
                 let words = bytemuck::cast_slice(left.panel(panel));
                 let rows = Rows { words, starts: &starts, runs: &[0], step: PANEL, quantisation: &[] };
-                let finish = Finish { bias: None, gated: false, residual: None, output, width, targets: &targets };
+                let finish = Finish { bias: None, gated: false, output, width, targets: &targets };
                 multiply(isa, &rows, right, &finish);
             });
         })

@@ -134,7 +134,7 @@ pub struct Compute {
     choice: DeviceChoice,
     device: Device,
     precision: Precision,
-    /// Whether the CPU packs a linear layer each time that it is used, and keeps no copy.
+    /// Whether the CPU packs a layer each time that it is used, and keeps no copy.
     #[cfg_attr(not(feature = "cpu"), allow(dead_code))]
     pub(crate) streams: bool,
 }

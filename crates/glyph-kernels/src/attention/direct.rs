@@ -5,7 +5,8 @@ use rayon::prelude::*;
 use super::{Attention, AttentionGradients};
 use crate::{
     Isa,
-    math::{LANES, add_scaled, dot, exp, max_of, sum_of},
+    lanes::LANES,
+    math::{add_scaled, dot, exp, max_of, sum_of},
     output::Scatter,
 };
 

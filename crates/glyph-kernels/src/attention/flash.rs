@@ -1,15 +1,17 @@
 //! Attention on the register tile, with an online softmax (Dao et al., FlashAttention, arXiv:2205.14135).
 
-use bytemuck::cast_slice_mut;
+use bytemuck::{cast_slice, cast_slice_mut};
 use rayon::prelude::*;
 
 use super::Attention;
 use crate::{
     Format, Isa,
     format::{DEPTH_MULTIPLE, encode_inputs},
-    math::{exp2, max_of, sum_of},
+    lanes::{LANES, Lanes},
+    math::{exp2, max_of},
     output::Scatter,
     packed::Packed,
+    prefetch::prefetch_run,
     tile::{Line, PANEL, ROWS, Tile},
 };
 
@@ -27,12 +29,16 @@ struct Head<'a> {
     values: Packed,
 }
 
-/// The softmax of one query so far.
+/// The softmax of one query so far. Weights are `2^(score − shift)`, and any shift that keeps them in range will do, so
+/// it starts as the first score and saves looking for the largest.
 #[derive(Clone, Copy)]
 struct Running {
-    max: f32,
+    shift: f32,
     total: f32,
 }
+
+/// The sum of a block's weights above which the shift is raised.
+const HEAVIEST: f32 = (1_u64 << 30) as f32;
 
 pub(super) fn attend(attention: &Attention, isa: Isa, format: Format) -> Vec<f32> {
     let Attention { heads, head_width, regions, .. } = *attention;
@@ -56,49 +62,67 @@ impl Head<'_> {
         let Self { attention, isa, keys, values, .. } = self;
         let (format, width) = (keys.format, attention.head_width);
         let rows = queries.len().next_multiple_of(ROWS);
-        let (mut encoded, mut padded) = (vec![0; rows * keys.words], vec![0.0; width.next_multiple_of(DEPTH_MULTIPLE)]);
-        for (&query, words) in queries.iter().zip(encoded.chunks_mut(keys.words)) {
-            padded[..width].copy_from_slice(attention.part(attention.query, query, self.index));
-            encode_inputs(*isa, format, &padded, words);
-        }
+        let mut encoded = vec![0; rows * keys.words];
+        let mut padded = vec![0.0; width.next_multiple_of(DEPTH_MULTIPLE)];
 
         // A block of keys is as many panels as keep it and its values in the second-level cache.
         let block_panels = (1024 / width).clamp(1, 16).min(keys.panels());
         let row_words = block_panels * PANEL / format.per_word();
         let mut scores = vec![Line::ZERO; ROWS * block_panels];
-        let mut weights = vec![0; ROWS * row_words];
+        let (mut weights, mut encoded_weights) = (vec![Line::ZERO; block_panels], vec![0; ROWS * row_words]);
         let mut sums = vec![Line::ZERO; rows * values.panels()];
-        let mut running = vec![Running { max: f32::NEG_INFINITY, total: 0.0 }; rows];
+        let mut running = vec![Running { shift: 0.0, total: 0.0 }; rows];
 
         for first_panel in (0..keys.panels()).step_by(block_panels) {
             let count = (keys.columns - first_panel * PANEL).min(block_panels * PANEL);
             let (first_word, words) = (first_panel * PANEL / format.per_word(), count.div_ceil(format.per_word()));
             let tiles = sums.chunks_mut(ROWS * values.panels()).zip(running.chunks_mut(ROWS));
-            for (left, (sums, running)) in encoded.chunks(ROWS * keys.words).zip(tiles) {
+            for (tile, (left, (sums, running))) in encoded.chunks_mut(ROWS * keys.words).zip(tiles).enumerate() {
+                if first_panel == 0 {
+                    for &query in queries.iter().skip((tile + 1) * ROWS).take(ROWS) {
+                        prefetch_run(attention.part(attention.query, query, self.index).as_ptr(), width);
+                    }
+                    for (&query, words) in queries[tile * ROWS..].iter().zip(left.chunks_mut(keys.words)) {
+                        output.prefetch(attention.offset(query, self.index), width);
+                        padded[..width].copy_from_slice(attention.part(attention.query, query, self.index));
+                        encode_inputs(*isa, format, &padded, words);
+                    }
+                }
                 for panel in 0..count.div_ceil(PANEL) {
                     self.multiply(left, keys.panel(first_panel + panel), &mut scores[panel..], block_panels, false);
                 }
                 for row in 0..ROWS {
                     let scores: &mut [f32] = cast_slice_mut(&mut scores[row * block_panels..][..block_panels]);
+                    let scores = &mut scores[..count.next_multiple_of(LANES)];
+                    scores[count..].fill(f32::NEG_INFINITY);
                     let sums = cast_slice_mut(&mut sums[row * values.panels()..][..values.panels()]);
-                    self.soften(&mut scores[..count], &mut running[row], sums);
-                    // The tail of the last word holds scores of padding, and meets values that are zero.
-                    let weights = &mut weights[row * row_words..][..words];
-                    encode_inputs(*isa, format, &scores[..words * format.per_word()], weights);
+                    self.soften(scores, cast_slice_mut(&mut weights), &mut running[row], sums);
+                    let weights = &cast_slice(&weights)[..scores.len()];
+                    encode_inputs(
+                        *isa,
+                        format,
+                        weights,
+                        &mut encoded_weights[row * row_words..][..scores.len() / format.per_word()],
+                    );
                 }
                 for panel in 0..values.panels() {
                     let block = &values.panel(panel)[first_word..][..words];
-                    self.multiply(&weights, block, &mut sums[panel..], values.panels(), true);
+                    self.multiply(&encoded_weights, block, &mut sums[panel..], values.panels(), true);
                 }
             }
         }
 
-        for ((&query, sums), running) in queries.iter().zip(sums.chunks_mut(values.panels())).zip(running) {
-            let (sums, scale) = (&mut cast_slice_mut::<_, f32>(sums)[..width], 1.0 / running.total);
-            sums.iter_mut().for_each(|sum| *sum *= scale);
-            // SAFETY: a query is in one region, and this task alone has this head of it.
-            unsafe { output.write(attention.offset(query, self.index), sums) };
-        }
+        isa.vectorise(
+            #[inline(always)]
+            || {
+                for ((&query, sums), running) in queries.iter().zip(sums.chunks_mut(values.panels())).zip(&running) {
+                    let scale = 1.0 / running.total;
+                    cast_slice_mut::<_, Lanes>(sums).iter_mut().for_each(|sums| *sums = *sums * scale);
+                    // SAFETY: a query is in one region, and this task alone has this head of it.
+                    unsafe { output.write(attention.offset(query, self.index), &cast_slice(sums)[..width]) };
+                }
+            },
+        );
     }
 
     /// `left` is exactly `ROWS` rows.
@@ -108,22 +132,43 @@ impl Head<'_> {
             .run(self.isa, self.keys.format);
     }
 
-    /// Turns a block of scores into weights, and rescales the sums so far if the maximum has risen.
-    fn soften(&self, scores: &mut [f32], running: &mut Running, sums: &mut [f32]) {
+    /// Turns a block of scores into weights. If the shift has to rise, the sums so far are scaled down.
+    fn soften(&self, scores: &[f32], weights: &mut [Lanes], running: &mut Running, sums: &mut [f32]) {
         let (scale, rough) = (self.attention.scale * std::f32::consts::LOG2_E, self.keys.format == Format::Bf16);
-        self.isa.vectorise(
-            #[inline(always)]
-            || {
-                let max = running.max.max(scale * max_of(scores, |score| score));
-                if rough {
-                    scores.iter_mut().for_each(|score| *score = exp2::<true>(score.mul_add(scale, -max)));
-                } else {
-                    scores.iter_mut().for_each(|score| *score = exp2::<false>(score.mul_add(scale, -max)));
-                }
-                let decay = exp2::<false>(running.max - max);
-                sums.iter_mut().for_each(|sum| *sum *= decay);
-                *running = Running { max, total: running.total.mul_add(decay, sum_of(scores, |weight| weight)) };
-            },
-        );
+        if running.total == 0.0 {
+            running.shift = scale * scores[0];
+        }
+        let mut weigh = |shift: f32| {
+            self.isa.vectorise(
+                #[inline(always)]
+                || match rough {
+                    true => weigh::<true>(cast_slice(scores), scale, shift, weights),
+                    false => weigh::<false>(cast_slice(scores), scale, shift, weights),
+                },
+            )
+        };
+        let mut added = weigh(running.shift);
+        if added > HEAVIEST {
+            let shift = scale * max_of(scores, |score| score);
+            let decay = (running.shift - shift).exp2();
+            sums.iter_mut().for_each(|sum| *sum *= decay);
+            (*running, added) = (Running { shift, total: running.total * decay }, weigh(shift));
+        }
+        running.total += added;
     }
+}
+
+/// Returns the sum of the weights.
+#[inline(always)]
+fn weigh<const ROUGH: bool>(scores: &[Lanes], scale: f32, shift: f32, weights: &mut [Lanes]) -> f32 {
+    let mut total = Lanes::ZERO;
+    for (weights, &scores) in weights.iter_mut().zip(scores) {
+        *weights = scores.zip(
+            scores,
+            #[inline(always)]
+            |score, _| exp2::<ROUGH>(score.mul_add(scale, -shift)),
+        );
+        total = total + *weights;
+    }
+    total.sum()
 }

@@ -9,14 +9,14 @@ use burn::Tensor;
 use glyph_kernels::{Activation, Convolution, Dense, Format, Isa, Resample, RowNorm, column_sums};
 
 use crate::{Attention, Precision, Regions};
-pub use packed::{group_norm, packed_convolve, packed_linear};
+pub use packed::{Packing, group_norm, packed_convolve, packed_linear};
 pub use tape::holds;
 use tape::{Operand, Values, differentiable};
 
-pub fn weight_format(precision: Precision) -> Format {
+fn weight_format(isa: Isa, precision: Precision) -> Format {
     match precision {
         Precision::F32 => Format::F32,
-        Precision::Bf16 => Format::Bf16,
+        Precision::Bf16 => isa.two_byte_format(),
         Precision::F16 => Format::F16,
         Precision::Int8 => Format::Int8,
     }
@@ -63,11 +63,14 @@ pub fn linear(
         [rows, outputs],
         |[x, weight, bias, residual]| {
             let row = |output: usize, row: &mut [f32]| row.copy_from_slice(&given(weight)[output * inputs..][..inputs]);
-            Dense::new(isa, format, shape, &row).apply(given(x), bias, residual)
+            let dense = Dense::new(isa, format, shape, &row);
+            let Some(mut sums) = residual.map(<[f32]>::to_vec) else { return dense.apply(given(x), bias) };
+            dense.apply_onto(given(x), bias, &mut sums);
+            sums
         },
         move |[x, weight, ..], slope, wanted| {
             [
-                wanted[0].then(|| Dense::transposed(isa, format, shape, given(weight)).apply(slope, None, None)),
+                wanted[0].then(|| Dense::transposed(isa, format, shape, given(weight)).apply(slope, None)),
                 wanted[1].then(|| Dense::weight_gradient(isa, format, shape, given(x), slope)),
                 wanted[2].then(|| column_sums(isa, slope, outputs)),
                 wanted[3].then(|| slope.to_vec()),
@@ -101,18 +104,12 @@ pub fn convolve(precision: Precision, x: Tensor<4>, weight: Tensor<4>, bias: Ten
             let row = |output: usize, row: &mut [f32]| {
                 row.copy_from_slice(&given(weight)[output * inputs * 9..][..inputs * 9])
             };
-            Convolution::new(isa, format, channels, Resample::Keep, &row).apply(
-                given(x),
-                shape,
-                None,
-                given(bias),
-                None,
-            )
+            Convolution::new(isa, format, channels, Resample::Keep, &row).apply(given(x), shape, None, given(bias))
         },
         move |[x, weight, ..], slope, wanted| {
             let back = || Convolution::transposed(isa, format, channels, given(weight));
             [
-                wanted[0].then(|| back().apply(slope, shape, None, &vec![0.0; inputs], None)),
+                wanted[0].then(|| back().apply(slope, shape, None, &vec![0.0; inputs])),
                 wanted[1].then(|| Convolution::weight_gradient(isa, format, channels, given(x), shape, slope)),
                 wanted[2].then(|| column_sums(isa, slope, outputs)),
                 None,

@@ -2,16 +2,50 @@
 
 use burn::Tensor;
 use burn::tensor::DType;
-use glyph_kernels::{ChannelAffine, Convolution, Dense, Isa};
+use glyph_kernels::{ChannelAffine, Convolution, Dense, Format, Isa, WeightRows};
 use half::bf16;
 
 use super::tape::{Element, Operand, result};
-use crate::GroupNorm;
+use crate::weights::Stored;
+use crate::{Compute, GroupNorm};
+
+/// A layer's weights in the kernels' layout.
+pub enum Packing<Kernel> {
+    Kept(Kernel),
+    /// Packed for each use, and then dropped.
+    Streamed(Box<dyn Fn() -> Kernel + Send + Sync>),
+}
+
+impl<Kernel> Packing<Kernel> {
+    pub fn new(
+        compute: &Compute,
+        stored: Stored,
+        pack: impl Fn(Format, WeightRows) -> Kernel + Send + Sync + 'static,
+    ) -> Self {
+        let format = super::weight_format(Isa::best(), compute.precision());
+        let pack = move || {
+            let kernel = pack(format, &|index, row| stored.row(index, row));
+            stored.release();
+            kernel
+        };
+        if compute.streams { Self::Streamed(Box::new(pack)) } else { Self::Kept(pack()) }
+    }
+
+    pub fn with<T>(&self, run: impl FnOnce(&Kernel) -> T) -> T {
+        match self {
+            Self::Kept(kernel) => run(kernel),
+            Self::Streamed(pack) => run(&pack()),
+        }
+    }
+}
 
 pub fn packed_linear(dense: &Dense, x: Tensor<2>, bias: Option<Tensor<1>>, residual: Option<Tensor<2>>) -> Tensor<2> {
     fn run<E: Element>(dense: &Dense, x: Tensor<2>, bias: Option<&[f32]>, residual: Option<Operand>) -> Tensor<2> {
-        let shape = [x.dims()[0], dense.outputs()];
-        result(dense.apply::<E>(Operand::constant(x).values(), bias, residual.as_ref().map(Operand::values)), shape)
+        let (shape, x) = ([x.dims()[0], dense.outputs()], Operand::constant(x));
+        match residual {
+            Some(residual) => residual.update(|residual| dense.apply_onto::<E>(x.values(), bias, residual)),
+            None => result(dense.apply::<E>(x.values(), bias), shape),
+        }
     }
     let (run, bias) = (if x.dtype() == DType::BF16 { run::<bf16> } else { run::<f32> }, bias.map(Operand::constant));
     run(dense, x, bias.as_ref().map(Operand::values), residual.map(Operand::constant))
@@ -43,8 +77,11 @@ pub fn packed_convolve(
     ) -> Tensor<4> {
         let ([images, height, width, _], x) = (x.dims(), Operand::constant(x));
         let (shape, norm) = ([images, height, width], norm.map(|norm| statistics(norm, x.values::<E>(), images)));
-        let y = convolution.apply::<E>(x.values(), shape, norm.as_ref(), bias, residual.as_ref().map(Operand::values));
-        result(y, convolution.output_shape(shape))
+        let (x, norm) = (x.values::<E>(), norm.as_ref());
+        match residual {
+            Some(residual) => residual.update(|residual| convolution.apply_onto(x, shape, norm, bias, residual)),
+            None => result(convolution.apply(x, shape, norm, bias), convolution.output_shape(shape)),
+        }
     }
     let run = if x.dtype() == DType::BF16 { run::<bf16> } else { run::<f32> };
     run(convolution, x, norm, Operand::constant(bias).values(), residual.map(Operand::constant))

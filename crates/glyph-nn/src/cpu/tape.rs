@@ -51,6 +51,13 @@ impl Operand {
         Self::of(tensor)
     }
 
+    /// Changes the values where they are, unless another tensor shares them.
+    pub fn update<E: Element, const D: usize>(mut self, change: impl FnOnce(&mut [E])) -> Tensor<D> {
+        let (start, end) = self.0.layout().contiguous_offsets().expect("an operand is contiguous");
+        change(&mut self.0.storage_mut()[start..end]);
+        Tensor::from_primitive::<Flex>(self.0)
+    }
+
     pub fn values<E: Element>(&self) -> &[E] {
         slice(&self.0)
     }

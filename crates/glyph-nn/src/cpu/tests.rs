@@ -2,7 +2,7 @@
 
 use burn::Tensor;
 use burn::tensor::DType;
-use glyph_kernels::{Activation, Convolution, Dense, Isa, Region, Resample};
+use glyph_kernels::{Activation, Convolution, Dense, Format, Isa, Region, Resample};
 
 use crate::{Attention, Compute, DeviceChoice, GroupNorm, Precision, Regions, cpu, gaussian_noise, portable, to_host};
 
@@ -161,7 +161,7 @@ fn flash_attention_on_every_instruction_set() {
             glyph_kernels::Attention { query, key, value, heads, head_width, scale, regions, relative_bias: None };
         for isa in Isa::available() {
             for (precision, tolerance) in [PRECISIONS[0], PRECISIONS[2]] {
-                let found = cpu::tape::result(kernel.apply(isa, cpu::weight_format(precision)), expected.dims());
+                let found = cpu::tape::result(kernel.apply(isa, cpu::live_format(precision)), expected.dims());
                 assert_close(found, expected.clone(), tolerance, (isa, precision, queries));
             }
         }
@@ -183,7 +183,7 @@ fn packed_linear_layers_on_every_instruction_set() {
         let gated = plain.clone().narrow(1, 0, outputs) * gate;
         for (isa, (precision, tolerance)) in Isa::available().into_iter().flat_map(|isa| PRECISIONS.map(|it| (isa, it)))
         {
-            let format = cpu::weight_format(precision);
+            let format = cpu::weight_format(isa, precision);
             let dense = Dense::new(isa, format, [2 * outputs, inputs], &rows_of(&weight));
             let found = cpu::packed_linear(&dense, x.clone(), Some(bias.clone()), Some(residual.clone()));
             assert_close(found, plain.clone() + residual.clone(), tolerance, (isa, precision, rows));
@@ -200,14 +200,8 @@ fn packed_convolutions_on_every_instruction_set() {
         let (x, weight, bias) = (random(1, shape) + 0.5, random(2, [outputs, inputs, 3, 3]), random(3, [outputs]));
         let norm = GroupNorm { weight: random(4, [inputs]), bias: random(5, [inputs]), groups: 3, epsilon: 1e-5 };
         let normed = portable::group_norm(x.clone(), 3, norm.weight.clone(), norm.bias.clone(), norm.epsilon);
-        let packed = Convolution::new(
-            Isa::best(),
-            cpu::weight_format(Precision::F32),
-            [outputs, inputs],
-            Resample::Keep,
-            &rows_of(&weight),
-        );
-        let dense = Dense::new(Isa::best(), cpu::weight_format(Precision::F32), [outputs, inputs], &rows_of(&weight));
+        let packed = Convolution::new(Isa::best(), Format::F32, [outputs, inputs], Resample::Keep, &rows_of(&weight));
+        let dense = Dense::new(Isa::best(), Format::F32, [outputs, inputs], &rows_of(&weight));
         let [compact, wide] = [DType::BF16, DType::F32].map(|dtype| {
             let shortcut = cpu::packed_linear(&dense, x.clone().cast(dtype).flatten(0, 2), None, None)
                 .reshape([shape[0], shape[1], shape[2], outputs]);
@@ -225,7 +219,7 @@ fn packed_convolutions_on_every_instruction_set() {
             {
                 let packed = Convolution::new(
                     isa,
-                    cpu::weight_format(precision),
+                    cpu::weight_format(isa, precision),
                     [outputs, inputs],
                     resample,
                     &rows_of(&weight),

@@ -11,7 +11,7 @@ use crate::{GroupNorm, Init, Precision, Weights, activate, portable};
 #[allow(clippy::large_enum_variant, reason = "a network has a few dozen, and never moves them")]
 enum Filter {
     #[cfg(feature = "cpu")]
-    Packed(Convolution),
+    Packed(cpu::Packing<Convolution>),
     #[cfg_attr(not(feature = "cpu"), allow(dead_code))]
     Tensor(Tensor<4>, Resample, Precision),
 }
@@ -29,9 +29,9 @@ impl Conv3x3 {
         let filter = match weights.weight("weight", shape, Init::Matrix(1.0)) {
             #[cfg(feature = "cpu")]
             Weight::Stored(stored) if compute.on_cpu() => {
-                let (format, row) =
-                    (cpu::weight_format(compute.precision()), |index, row: &mut _| stored.row(index, row));
-                Filter::Packed(Convolution::new(Isa::best(), format, [outputs, inputs], resample, &row))
+                Filter::Packed(cpu::Packing::new(compute, stored, move |format, rows| {
+                    Convolution::new(Isa::best(), format, [outputs, inputs], resample, rows)
+                }))
             }
             Weight::Stored(stored) => {
                 Filter::Tensor(compute.tensor(stored.values(), shape), resample, compute.precision())
@@ -58,7 +58,9 @@ impl Conv3x3 {
         let prepare = |x| norm.into_iter().fold(x, |x, norm| activate(Activation::Silu, norm.forward(x), None));
         let y = match &self.filter {
             #[cfg(feature = "cpu")]
-            Filter::Packed(convolution) => return cpu::packed_convolve(convolution, x, norm, bias, residual),
+            Filter::Packed(convolution) => {
+                return convolution.with(|it| cpu::packed_convolve(it, x, norm, bias, residual));
+            }
             #[cfg(feature = "cpu")]
             Filter::Tensor(weight, Resample::Keep, precision) if cpu::holds(&x) => {
                 cpu::convolve(*precision, prepare(x), weight.clone(), bias)

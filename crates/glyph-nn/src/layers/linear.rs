@@ -10,9 +10,7 @@ use crate::{Init, Precision, Weights, activate, portable};
 
 enum Matrix {
     #[cfg(feature = "cpu")]
-    Packed(Dense),
-    #[cfg(feature = "cpu")]
-    Streamed(Box<dyn Fn() -> Dense + Send + Sync>),
+    Packed(cpu::Packing<Dense>),
     Tensor(Tensor<2>, Precision),
 }
 
@@ -53,17 +51,10 @@ impl Linear {
         let matrix = match weights.weight("weight", shape, Init::Matrix(1.0)) {
             #[cfg(feature = "cpu")]
             Weight::Stored(stored) if compute.on_cpu() => {
-                let format = cpu::weight_format(compute.precision());
-                let pack = move || {
-                    let row = |index, row: &mut _| stored.row(index, row);
-                    let dense = match gated {
-                        true => Dense::geglu(Isa::best(), format, [outputs / 2, inputs], &row),
-                        false => Dense::new(Isa::best(), format, [outputs, inputs], &row),
-                    };
-                    stored.release();
-                    dense
-                };
-                if compute.streams { Matrix::Streamed(Box::new(pack)) } else { Matrix::Packed(pack()) }
+                Matrix::Packed(cpu::Packing::new(compute, stored, move |format, rows| match gated {
+                    true => Dense::geglu(Isa::best(), format, [outputs / 2, inputs], rows),
+                    false => Dense::new(Isa::best(), format, [outputs, inputs], rows),
+                }))
             }
             Weight::Stored(stored) => {
                 Matrix::Tensor(compute.tensor(stored.values(), [outputs, inputs]), compute.precision())
@@ -100,9 +91,7 @@ impl Linear {
     fn map_rows(&self, x: Tensor<2>, residual: Option<Tensor<2>>) -> Tensor<2> {
         match &self.matrix {
             #[cfg(feature = "cpu")]
-            Matrix::Packed(dense) => cpu::packed_linear(dense, x, self.bias(), residual),
-            #[cfg(feature = "cpu")]
-            Matrix::Streamed(pack) => cpu::packed_linear(&pack(), x, self.bias(), residual),
+            Matrix::Packed(dense) => dense.with(|dense| cpu::packed_linear(dense, x, self.bias(), residual)),
             Matrix::Tensor(weight, precision) if self.gated => {
                 // Cutting the small weight in two is cheaper than cutting the large result.
                 let outputs = weight.dims()[0] / 2;
