@@ -1,41 +1,66 @@
-//! Our side of `compare.py`, which times the lines that this prints: `contestant MODEL WORK_FOLDER DTYPE STEPS`.
+//! Our side of `compare.py`, which times the lines that this prints: `contestant MODEL WORK_FOLDER DEVICE DTYPE STEPS`.
+//! `contestant peak DTYPE` prints the operations a second that the processor can manage just now.
 
 use std::path::Path;
+use std::time::Duration;
 
 use anyhow::bail;
 use glyph_diffusion::{Denoiser, FontTable, GlyphSdxl, Sampler, SdxlCatalog, SdxlPaths};
-use glyph_nn::{Compute, DeviceChoice, Storage, TensorFile, save_tensors, to_host};
+use glyph_kernels::{Format, Isa};
+use glyph_nn::{Compute, Precision, Storage, TensorFile, save_tensors, to_host};
 use glyph_sdxl::Design;
 
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
+/// The steps that are timed are the first of a run as long as the default one.
+const RUN: usize = 50;
+
 fn main() -> anyhow::Result<()> {
-    let [_, model, work, dtype, steps] = &std::env::args().collect::<Vec<_>>()[..] else {
-        bail!("compare.py runs this")
-    };
-    let (model, work, compute) =
-        (Path::new(model), Path::new(work), Compute::new(DeviceChoice::best(), dtype.parse()?)?);
+    match &std::env::args().collect::<Vec<_>>()[1..] {
+        [peak, dtype] if peak == "peak" => {
+            let format = match dtype.parse()? {
+                Precision::F32 | Precision::F16 => Format::F32,
+                Precision::Bf16 => Isa::best().two_byte_format(),
+                Precision::Int8 => Format::Int8,
+            };
+            println!("{}", glyph_kernels::peak(Isa::best(), format, Duration::from_secs(1)));
+            Ok(())
+        }
+        [model, work, device, dtype, steps] => {
+            compete(model.as_ref(), work.as_ref(), &Compute::new(device.parse()?, dtype.parse()?)?, steps.parse()?)
+        }
+        _ => bail!("compare.py runs this"),
+    }
+}
+
+fn compete(model: &Path, work: &Path, compute: &Compute, steps: usize) -> anyhow::Result<()> {
     let paths = SdxlPaths { base: model.join("sdxl"), glyph: model.join("glyph"), ..SdxlPaths::default() };
     let catalog = SdxlCatalog::new(FontTable::open(&paths.glyph)?, &paths.unet_config()?);
     let layout = catalog.lay_out(&Design::open(work.join("design.json"))?.0, false, &mut Vec::new())?;
-    let sdxl = GlyphSdxl::load(&paths, catalog.fonts(), &compute)?;
+    let sdxl = GlyphSdxl::load(&paths, catalog.fonts(), compute)?;
     let guided = sdxl.condition(&layout, 5.0, None)?;
     let file = TensorFile::open(&work.join("noise.safetensors"))?;
     let noise = compute.exact().tensor::<4>(file.values("noise")?, file.shape("noise")?).permute([0, 2, 3, 1]);
+    compute.finish()?;
     println!("ready");
 
-    let level = sdxl.noise_table.levels(Sampler::default(), 50)[0];
+    let (run, level) = (guided.for_steps(RUN), sdxl.noise_table.levels(Sampler::default(), RUN)[0]);
     let noisy = noise.clone() * level.sigma.hypot(1.0);
     let mut predicted = Vec::new();
-    for _ in 0..steps.parse::<usize>()? {
-        predicted =
-            to_host(((noisy.clone() - guided.denoise(noisy.clone(), level)) / level.sigma).permute([0, 3, 1, 2]))?;
+    for _ in 0..steps {
+        predicted = to_host(((noisy.clone() - run.denoise(noisy.clone(), level)) / level.sigma).permute([0, 3, 1, 2]))?;
         println!("step");
     }
+    eprintln!("{compute}; replayed from a graph: {}", run.is_recorded());
+    drop(run);
     drop(guided);
-    let pixels = to_host(sdxl.decode(noise)?.permute([0, 3, 1, 2]))?;
-    println!("decoded");
+    let mut pixels = Vec::new();
+    // A GPU's first decoding compiles kernels.
+    for _ in 0..if compute.on_cpu() { 1 } else { 2 } {
+        pixels = to_host(sdxl.decode(noise.clone())?.permute([0, 3, 1, 2]))?;
+        println!("decoded");
+    }
     let results =
         [("noise", predicted), ("pixels", pixels)].map(|(name, values)| (name.into(), vec![values.len()], values));
     Ok(save_tensors(&work.join("result.safetensors"), results, Storage::F32, Default::default())?)

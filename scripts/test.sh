@@ -8,9 +8,7 @@ installed=$(tesseract --list-langs 2>/dev/null || true)
 for pack in "${packs[@]}"; do
     grep -qx "$pack" <<<"$installed" && continue
     if command -v apt-get >/dev/null; then
-        as_root=$([ "$(id -u)" = 0 ] || echo sudo)
-        $as_root apt-get update -q
-        $as_root apt-get install -qy --no-install-recommends tesseract-ocr "${packs[@]/#/tesseract-ocr-}"
+        scripts/apt-install.sh tesseract-ocr "${packs[@]/#/tesseract-ocr-}"
     elif command -v brew >/dev/null; then
         brew install tesseract tesseract-lang
     else

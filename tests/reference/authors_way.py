@@ -138,5 +138,6 @@ class AuthorsWay:
         return noise.float()
 
     def decode(self, latent: torch.Tensor) -> torch.Tensor:
-        pixels: torch.Tensor = self.base.vae.decode(latent.to(self.dtype) / self.base.vae.config.scaling_factor).sample
+        vae = self.base.vae
+        pixels: torch.Tensor = vae.decode(latent.to(vae.dtype) / vae.config.scaling_factor).sample
         return pixels.float()

@@ -27,10 +27,14 @@ pub fn model_in(folder: &Path) -> SdxlPaths {
     SdxlPaths { base: folder.join("sdxl"), glyph: folder.join("glyph"), ..SdxlPaths::default() }
 }
 
-/// The device that `GLYPH_TEST_DEVICE` names, or the best one, in `f32`.
+/// The device that `GLYPH_TEST_DEVICE` names, or the best one.
+pub fn test_device() -> DeviceChoice {
+    std::env::var("GLYPH_TEST_DEVICE").map_or_else(|_| DeviceChoice::best(), |name| name.parse().unwrap())
+}
+
+/// The [`test_device`] in `f32`.
 pub fn exact() -> Compute {
-    let device = std::env::var("GLYPH_TEST_DEVICE").map_or_else(|_| DeviceChoice::best(), |name| name.parse().unwrap());
-    Compute::new(device, Precision::F32).unwrap()
+    Compute::new(test_device(), Precision::F32).unwrap()
 }
 
 /// A JSON file.
@@ -56,6 +60,14 @@ impl Expected {
     /// Images, with their channels moved last.
     pub fn images(&self, name: &str) -> Tensor<4> {
         self.tensor(name).permute([0, 2, 3, 1])
+    }
+
+    /// An image whose values run from −1 to 1, as a PNG would hold it.
+    pub fn picture(&self, name: &str) -> image::RgbImage {
+        let pixels = self.images(name);
+        let ([_, height, width, _], values) = (pixels.dims(), to_host(pixels).unwrap());
+        let bytes = values.iter().map(|value| (255.0 * (value / 2.0 + 0.5).clamp(0.0, 1.0)).round() as u8).collect();
+        image::RgbImage::from_raw(width as u32, height as u32, bytes).unwrap()
     }
 
     /// A tensor of `u8` or `i64`, flat.

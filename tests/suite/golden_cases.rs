@@ -122,19 +122,21 @@ fn check_sampling(model: &GlyphSdxl, layout: &SdxlLayout, expected: &Expected) {
         for (index, conditioning) in [guided.unwanted.as_ref().unwrap(), &guided.wanted].into_iter().enumerate() {
             let branch = |tensor: &str| expected.images(&format!("{name}.{tensor}")).narrow(0, index, 1);
             assert_close(
-                model.unet.forward(branch("unet_in0"), levels[0].timestep, conditioning),
+                model.unet.forward(branch("unet_in0"), exact().number(levels[0].timestep), conditioning),
                 branch("unet_out0"),
                 "the UNet",
             );
             if name == "dpm" {
                 assert_close(
-                    model.unet.middle_features(branch("unet_in0"), levels[0].timestep, conditioning),
+                    model.unet.middle_features(branch("unet_in0"), exact().number(levels[0].timestep), conditioning),
                     branch("mid_out"),
                     "the middle",
                 );
             }
         }
-        for (index, step) in sampler.steps(&guided, &levels, expected.images("noise")).enumerate() {
+        for (index, step) in
+            sampler.steps(&guided.for_steps(levels.len()), &levels, expected.images("noise")).enumerate()
+        {
             // diffusers' DPM-Solver keeps its latents at unit variance.
             let scale = if name == "dpm" { sigmas[index + 1].hypot(1.0) } else { 1.0 };
             assert_close(

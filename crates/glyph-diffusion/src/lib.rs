@@ -14,5 +14,5 @@ pub use clip_tokenizer::ClipTokenizer;
 pub use error::SdxlError;
 pub use sampler::{Denoiser, Level, Sampler, Step};
 pub use schedule::{NoiseTable, karras_sigmas};
-pub use sdxl::{FontTable, GlyphSdxl, Guided, SdxlCatalog, SdxlLayout, SdxlPaths, TextEncoders};
+pub use sdxl::{FontTable, GlyphSdxl, Guided, GuidedRun, SdxlCatalog, SdxlLayout, SdxlPaths, TextEncoders};
 pub use vae::{VaeConfig, VaeDecoder};

@@ -6,6 +6,7 @@
 //!
 //! Shapes are the caller's contract: a slice of the wrong length panics.
 #![allow(unsafe_code)]
+#![allow(clippy::needless_range_loop, reason = "counted loops over arrays are what the compiler vectorises best")]
 
 mod activation;
 mod attention;

@@ -6,29 +6,7 @@ use std::str::FromStr;
 use burn::Tensor;
 use burn::tensor::{DType, Device, Int, TensorData};
 
-/// A device could not be had, or failed.
-#[derive(Debug, thiserror::Error)]
-#[non_exhaustive]
-pub enum ComputeError {
-    /// The text names no device.
-    #[error("unknown device {0:?}; choose cpu, cuda, cuda:N or wgpu")]
-    UnknownDevice(String),
-    /// The text names no precision.
-    #[error("unknown dtype {0:?}; choose f32, bf16, f16 or int8")]
-    UnknownPrecision(String),
-    /// The back end's feature is off.
-    #[error("this build has no {0} back end; rebuild with `--features {0}`")]
-    NotCompiled(&'static str),
-    /// The back end is there, but not the hardware or its driver.
-    #[error("no {0} device was found; check its driver")]
-    Absent(DeviceChoice),
-    /// The device cannot compute in that precision.
-    #[error("{0} cannot compute in {1}")]
-    Unsupported(DeviceChoice, Precision),
-    /// The device reported an error, such as too little memory.
-    #[error("the device failed: {0}")]
-    Failed(String),
-}
+use crate::{ComputeError, to_host};
 
 /// A device, as users name it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -143,10 +121,15 @@ impl Compute {
     /// Opens a device.
     pub fn new(choice: DeviceChoice, precision: Precision) -> Result<Self, ComputeError> {
         let compute = Self { choice, device: choice.open()?, precision, streams: false };
-        if compute.on_cpu() || (precision != Precision::Int8 && compute.device.supports_dtype(compute.dtype())) {
-            Ok(compute)
-        } else {
-            Err(ComputeError::Unsupported(choice, precision))
+        if compute.on_cpu() {
+            return Ok(compute);
+        }
+        // One kernel shows whether the driver and its compiler work. burn panics if they cannot be started.
+        let probe = std::panic::AssertUnwindSafe(|| to_host(compute.number(1.0).exp()));
+        std::panic::catch_unwind(probe).unwrap_or_else(|payload| Err(ComputeError::from_panic(&*payload)))?;
+        match precision != Precision::Int8 && compute.device.supports_dtype(compute.dtype()) {
+            true => Ok(compute),
+            false => Err(ComputeError::Unsupported(choice, precision)),
         }
     }
 
@@ -198,6 +181,21 @@ impl Compute {
     /// Uploads values as activations.
     pub fn tensor<const D: usize>(&self, values: Vec<f32>, shape: [usize; D]) -> Tensor<D> {
         Tensor::from_data(TensorData::new(values, shape), (&self.device, self.dtype()))
+    }
+
+    /// One `f32`, made on the device.
+    pub fn number(&self, value: f64) -> Tensor<1> {
+        Tensor::full([1], value, (&self.device, DType::F32))
+    }
+
+    /// Waits for all the work so far. A GPU's failures surface here.
+    pub fn finish(&self) -> Result<(), ComputeError> {
+        self.device.sync().map_err(ComputeError::from_report)
+    }
+
+    /// Two independent jobs. The CPU overlaps them, so that neither's threads wait for the end of each layer.
+    pub fn both<T: Send>(&self, first: impl FnOnce() -> T + Send, second: impl FnOnce() -> T + Send) -> (T, T) {
+        if self.on_cpu() && std::env::var("NOJOIN").is_err() { rayon::join(first, second) } else { (first(), second()) }
     }
 
     /// Uploads row numbers for `select`.

@@ -14,5 +14,5 @@ pub fn gaussian_noise(seed: u64, count: usize) -> Vec<f32> {
 
 /// Waits for a tensor and copies it out. A GPU's earlier failures surface here.
 pub fn to_host<const D: usize>(tensor: Tensor<D>) -> Result<Vec<f32>, ComputeError> {
-    tensor.try_into_vec_as().map_err(|error| ComputeError::Failed(error.to_string()))
+    tensor.try_into_vec_as().map_err(ComputeError::from_report)
 }

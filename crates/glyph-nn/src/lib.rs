@@ -9,21 +9,25 @@
 mod compute;
 #[cfg(feature = "cpu")]
 mod cpu;
+mod failure;
 #[cfg(any(feature = "cuda", feature = "wgpu-untuned"))]
 mod gpu;
 mod host;
 mod layers;
 mod portable;
 mod regions;
+mod replay;
 mod weights;
 mod whole_file;
 
-pub use compute::{Compute, ComputeError, DeviceChoice, Precision};
+pub use compute::{Compute, DeviceChoice, Precision};
+pub use failure::{ComputeError, catch_out_of_memory};
 pub use glyph_kernels::{Activation, Region, Resample};
 pub use host::{gaussian_noise, to_host};
 pub use layers::{
     Attention, AttentionLayer, Context, Conv3x3, CrossBlock, Embedding, GroupNorm, Linear, Norm, Resnet, activate,
 };
 pub use regions::Regions;
+pub use replay::Replay;
 pub use weights::{Entry, Init, Inventory, Lora, Parameters, Storage, TensorFile, Weights, WeightsError, save_tensors};
 pub use whole_file::write_whole;

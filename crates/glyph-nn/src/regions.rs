@@ -36,16 +36,19 @@ impl Regions {
         &self.list
     }
 
-    /// `[1, 1, queries, keys]`, true where a key is hidden, or nothing if none is. Made once, for all heads and blocks.
-    pub(crate) fn mask(&self, [queries, keys]: [usize; 2], device: &Device) -> Option<Tensor<4, Bool>> {
+    /// `[blocks, 1, rows, keys]`, true where a key is hidden, or nothing if none is. Rows past the last query see every
+    /// key. It is made once, for all heads and layers.
+    pub(crate) fn mask(&self, [blocks, rows, keys]: [usize; 3], device: &Device) -> Option<Tensor<4, Bool>> {
         let make = || {
-            let mut hidden = vec![true; queries * keys];
+            let mut hidden = vec![false; blocks * rows * keys];
             for region in self.list() {
                 for query in &region.queries {
-                    region.keys.iter().for_each(|key| hidden[query * keys + key] = false);
+                    let row = &mut hidden[query * keys..][..keys];
+                    row.fill(true);
+                    region.keys.iter().for_each(|&key| row[key] = false);
                 }
             }
-            Tensor::from_data(TensorData::new(hidden, [1, 1, queries, keys]), device)
+            Tensor::from_data(TensorData::new(hidden, [blocks, 1, rows, keys]), device)
         };
         self.mask.get_or_init(|| self.list.iter().any(|region| region.keys.len() < keys).then(make)).clone()
     }

@@ -171,9 +171,7 @@ fn the_golden_cases_come_out_as_from_the_authors_code() {
     for name in ["cjk", "overlap", "latin"] {
         let case = folder.join("cases").join(name);
         desk.draw_case(&folder, &case, "--steps 5", &[]);
-        let values: Vec<f32> = Expected::of(&case).images("dpm.image").try_into_vec_as().unwrap();
-        let pixels = values.iter().map(|value| (255.0 * (value / 2.0 + 0.5).clamp(0.0, 1.0)).round() as u8).collect();
-        assert_same_picture(&desk.path("case.png"), &image::RgbImage::from_raw(256, 256, pixels).unwrap());
+        assert_same_picture(&desk.path("case.png"), &Expected::of(&case).picture("dpm.image"));
     }
     assert_same_picture(&desk.path("case.png"), &image::open(folder.join("cases/latin/dpm.png")).unwrap().into_rgb8());
 }

@@ -2,6 +2,7 @@ use std::path::PathBuf;
 
 use glyph_diffusion::{FontTable, GlyphSdxl, SdxlCatalog, SdxlPaths};
 use glyph_nano::NanoFile;
+use glyph_nn::catch_out_of_memory;
 
 use crate::checker::Knowledge;
 use crate::pipeline::Model;
@@ -78,13 +79,16 @@ impl PipelineBuilder {
                 Compute::new(device, Precision::F16).or_else(|_| Compute::new(device, Precision::F32))
             }
         }?;
-        let model = match choice {
-            Choice::Nano(file) => Model::Nano(Box::new(file.load(&compute)?)),
-            Choice::Sdxl(paths, catalog) => {
-                Model::Sdxl(Box::new(GlyphSdxl::load(&paths, catalog.fonts(), &compute)?), catalog)
-            }
-        };
-        Ok(Pipeline { model, compute })
+        catch_out_of_memory(|| {
+            let model = match choice {
+                Choice::Nano(file) => Model::Nano(Box::new(file.load(&compute)?)),
+                Choice::Sdxl(paths, catalog) => {
+                    Model::Sdxl(Box::new(GlyphSdxl::load(&paths, catalog.fonts(), &compute)?), catalog)
+                }
+            };
+            compute.finish()?;
+            Ok(Pipeline { model, compute })
+        })
     }
 
     fn choose(&self) -> Result<Choice, Error> {

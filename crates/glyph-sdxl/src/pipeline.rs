@@ -3,7 +3,7 @@ use std::ops::ControlFlow;
 use burn::Tensor;
 use glyph_diffusion::{Denoiser, GlyphSdxl, Level, SdxlCatalog};
 use glyph_nano::Nano;
-use glyph_nn::gaussian_noise;
+use glyph_nn::{catch_out_of_memory, gaussian_noise};
 
 use crate::checker::{lay_out_for_nano, lay_out_for_sdxl};
 use crate::poster::to_image;
@@ -78,16 +78,23 @@ impl Pipeline {
         options: &Options,
         observe: impl FnMut(&Progress) -> ControlFlow<()>,
     ) -> Result<Poster, Error> {
+        catch_out_of_memory(|| self.draw(design, options, observe))
+    }
+
+    fn draw(
+        &self,
+        design: &Design,
+        options: &Options,
+        observe: impl FnMut(&Progress) -> ControlFlow<()>,
+    ) -> Result<Poster, Error> {
         let seed = options.seed.unwrap_or(design.seed);
         match &self.model {
             Model::Nano(model) => {
                 let (layout, warnings) = lay_out_for_nano(model.catalog(), design, options)?;
                 let levels = Nano::levels(options.steps.unwrap_or(NANO_STEPS));
                 let run = Run { levels, shape: layout.shape(), decode: &|pixels| to_image(pixels, layout.size) };
-                Ok(Poster {
-                    image: self.sample(model.condition(&layout, seed)?, run, seed, options, observe)?,
-                    warnings,
-                })
+                let pixels = self.sample(&model.condition(&layout, seed)?, &run, seed, options, observe)?;
+                Ok(Poster { image: (run.decode)(pixels)?, warnings })
             }
             Model::Sdxl(model, catalog) => {
                 let (layout, warnings) = lay_out_for_sdxl(catalog, design, options)?;
@@ -98,32 +105,33 @@ impl Pipeline {
                     decode: &|latent| to_image(model.decode(latent)?, layout.size),
                 };
                 let guided = model.condition(&layout, options.guidance(), options.negative())?;
-                Ok(Poster { image: self.sample(guided, run, seed, options, observe)?, warnings })
+                let latent = self.sample(&guided.for_steps(run.levels.len()), &run, seed, options, observe)?;
+                // Decoding is when memory is scarcest.
+                drop(guided);
+                Ok(Poster { image: (run.decode)(latent)?, warnings })
             }
         }
     }
 
     fn sample(
         &self,
-        denoiser: impl Denoiser,
-        Run { levels, shape, decode }: Run,
+        denoiser: &impl Denoiser,
+        &Run { ref levels, shape, decode }: &Run,
         seed: u64,
         options: &Options,
         mut observe: impl FnMut(&Progress) -> ControlFlow<()>,
-    ) -> Result<RgbImage, Error> {
+    ) -> Result<Tensor<4>, Error> {
         let exact = self.compute.exact();
         let mut x = match &options.noise {
             Some(noise) => noise.channels_last(&exact),
             None => exact.tensor(gaussian_noise(seed, shape.iter().product()), shape),
         };
-        for (taken, step) in options.sampler.steps(&denoiser, &levels, x.clone()).zip(1..) {
+        for (taken, step) in options.sampler.steps(denoiser, levels, x.clone()).zip(1..) {
             x = taken.noisy;
             if observe(&Progress { step, steps: levels.len(), estimate: taken.clean, decode }).is_break() {
                 return Err(Error::Cancelled);
             }
         }
-        // Decoding is when memory is scarcest.
-        drop(denoiser);
-        decode(x)
+        Ok(x)
     }
 }

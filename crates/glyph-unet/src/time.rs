@@ -1,14 +1,32 @@
 //! The vector that tells every resnet the timestep, the pooled caption and the image's size.
 
+use std::f64::consts::TAU;
+
 use burn::Tensor;
 use glyph_design::Size;
 use glyph_nn::{Activation, Compute, Linear, Weights, activate};
 
 use crate::UnetConfig;
 
-fn sinusoids(value: f64, width: usize) -> impl Iterator<Item = f32> {
-    let angles = (0..width / 2).map(move |index| value * 10000_f64.powf(-2.0 * index as f64 / width as f64));
-    angles.clone().map(f64::cos).chain(angles.map(f64::sin)).map(|value| value as f32)
+/// Cosines and then sines, at frequencies that fall from 1 to 1/10,000.
+struct Sinusoids {
+    /// `[1, width / 2]`, in turns and in `f32`.
+    frequencies: Tensor<2>,
+}
+
+impl Sinusoids {
+    fn new(width: usize, compute: &Compute) -> Self {
+        let frequency = |index: usize| (10000_f64.powf(-2.0 * index as f64 / width as f64) / TAU) as f32;
+        Self { frequencies: compute.exact().tensor((0..width / 2).map(frequency).collect(), [1, width / 2]) }
+    }
+
+    /// From `[count]` to `[1, count · width]`.
+    fn forward(&self, values: Tensor<1>) -> Tensor<2> {
+        let turns = values.unsqueeze_dim::<2>(1) * self.frequencies.clone();
+        // A GPU's sine is accurate only near zero.
+        let angles = (turns.clone() - turns.round()) * TAU;
+        Tensor::cat(vec![angles.clone().cos(), angles.sin()], 1).reshape([1, -1])
+    }
 }
 
 struct Perceptron([Linear; 2]);
@@ -29,8 +47,8 @@ impl Perceptron {
 pub struct TimeEmbedding {
     time: Perceptron,
     added: Perceptron,
-    time_width: usize,
-    size_width: usize,
+    time_sinusoids: Sinusoids,
+    size_sinusoids: Sinusoids,
     compute: Compute,
 }
 
@@ -39,22 +57,21 @@ impl TimeEmbedding {
         Self {
             time: Perceptron::new(&weights.at("time_embedding"), [config.embedding_width(), config.widths[0]]),
             added: Perceptron::new(&weights.at("add_embedding"), [config.embedding_width(), config.added_width]),
-            time_width: config.widths[0],
-            size_width: config.size_width,
+            time_sinusoids: Sinusoids::new(config.widths[0], weights.compute()),
+            size_sinusoids: Sinusoids::new(config.size_width, weights.compute()),
             compute: weights.compute().clone(),
         }
     }
 
     /// The part that is the same at every step. The image is its own original, and is not cropped.
     pub fn added(&self, pooled: Tensor<2>, Size { width, height }: Size) -> Tensor<2> {
-        let sizes =
-            [height, width, 0, 0, height, width].into_iter().flat_map(|id| sinusoids(id.into(), self.size_width));
-        self.added.forward(Tensor::cat(vec![pooled, self.compute.tensor(sizes.collect(), [1, 6 * self.size_width])], 1))
+        let sizes = self.compute.exact().tensor([height, width, 0, 0, height, width].map(|id| id as f32).into(), [6]);
+        self.added.forward(Tensor::cat(vec![pooled, self.size_sinusoids.forward(sizes).cast(self.compute.dtype())], 1))
     }
 
     /// Already through the SiLU that every resnet starts with.
-    pub fn forward(&self, timestep: f64, added: Tensor<2>) -> Tensor<2> {
-        let time = self.compute.tensor(sinusoids(timestep, self.time_width).collect(), [1, self.time_width]);
+    pub fn forward(&self, timestep: Tensor<1>, added: Tensor<2>) -> Tensor<2> {
+        let time = self.time_sinusoids.forward(timestep).cast(self.compute.dtype());
         activate(Activation::Silu, self.time.forward(time) + added, None)
     }
 }

@@ -114,8 +114,8 @@ impl Unet {
         Conditioning { added: self.embedding.added(pooled, size), texts: text.map(read).unwrap_or_default() }
     }
 
-    /// `latent` and the result are `[1, rows, columns, 4]`.
-    pub fn forward(&self, latent: Tensor<4>, timestep: f64, conditioning: &Conditioning) -> Tensor<4> {
+    /// `latent` and the result are `[1, rows, columns, 4]`, and `timestep` is one `f32`.
+    pub fn forward(&self, latent: Tensor<4>, timestep: Tensor<1>, conditioning: &Conditioning) -> Tensor<4> {
         let embedding = self.embedding.forward(timestep, conditioning.added.clone());
         let (mut x, mut skips) = self.descend(latent, &embedding, conditioning);
         for level in &self.up {
@@ -128,7 +128,7 @@ impl Unet {
     }
 
     /// The middle block's output, `[1, rows / 4, columns / 4, width]`.
-    pub fn middle_features(&self, latent: Tensor<4>, timestep: f64, conditioning: &Conditioning) -> Tensor<4> {
+    pub fn middle_features(&self, latent: Tensor<4>, timestep: Tensor<1>, conditioning: &Conditioning) -> Tensor<4> {
         self.descend(latent, &self.embedding.forward(timestep, conditioning.added.clone()), conditioning).0
     }
 

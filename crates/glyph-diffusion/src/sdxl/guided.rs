@@ -1,15 +1,21 @@
 //! The UNet as a denoiser, with classifier-free guidance (Ho and Salimans 2022).
 
+use std::cell::RefCell;
+
 use burn::Tensor;
 use burn::tensor::DType;
+use glyph_nn::{Compute, Replay};
 use glyph_unet::{Conditioning, Unet};
 
 use crate::{Denoiser, Level};
 
+/// Recording a step costs four more, which a short run would not win back.
+const STEPS_WORTH_RECORDING: usize = 16;
+
 /// The UNet, and all that it has made of one design.
 pub struct Guided<'a> {
     pub(super) unet: &'a Unet,
-    pub(super) dtype: DType,
+    pub(super) compute: Compute,
     /// What the design asks for.
     pub wanted: Conditioning,
     /// What guidance steers away from. Without guidance there is none, and a step takes half the time.
@@ -17,13 +23,50 @@ pub struct Guided<'a> {
     pub(super) guidance: f64,
 }
 
-impl Denoiser for Guided<'_> {
+/// A [`Guided`] for one run. On a GPU, a long run records its first step and replays it for the others.
+pub struct GuidedRun<'a> {
+    guided: &'a Guided<'a>,
+    records: bool,
+    replay: RefCell<Option<Replay<'a>>>,
+}
+
+impl Guided<'_> {
+    /// The denoiser for a run of `steps`.
+    pub fn for_steps(&self, steps: usize) -> GuidedRun<'_> {
+        let records = !self.compute.on_cpu() && steps >= STEPS_WORTH_RECORDING;
+        GuidedRun { guided: self, records, replay: RefCell::new(None) }
+    }
+
+    /// The noise in a latent of unit variance.
+    fn noise(&self, latent: Tensor<4>, timestep: Tensor<1>) -> Tensor<4> {
+        let latent = latent.cast(self.compute.dtype());
+        let predict = |conditioning| self.unet.forward(latent.clone(), timestep.clone(), conditioning).cast(DType::F32);
+        let Some(unwanted) = &self.unwanted else { return predict(&self.wanted) };
+        let (unwanted, wanted) = self.compute.both(|| predict(unwanted), || predict(&self.wanted));
+        unwanted.clone() + (wanted - unwanted) * self.guidance
+    }
+}
+
+impl GuidedRun<'_> {
+    /// Whether steps are being replayed from a graph.
+    pub fn is_recorded(&self) -> bool {
+        self.replay.borrow().as_ref().is_some_and(Replay::is_recorded)
+    }
+}
+
+impl Denoiser for GuidedRun<'_> {
     fn denoise(&self, noisy: Tensor<4>, Level { sigma, timestep }: Level) -> Tensor<4> {
-        let input = (noisy.clone() / sigma.hypot(1.0)).cast(self.dtype);
-        let predict = |conditioning| self.unet.forward(input.clone(), timestep, conditioning).cast(DType::F32);
-        let noise = match self.unwanted.as_ref().map(predict) {
-            Some(unwanted) => unwanted.clone() + (predict(&self.wanted) - unwanted) * self.guidance,
-            None => predict(&self.wanted),
+        let (guided, replay) = (self.guided, &mut *self.replay.borrow_mut());
+        let (latent, timestep) = (noisy.clone() / sigma.hypot(1.0), guided.compute.number(timestep));
+        let noise = match replay {
+            Some(replay) => replay.run(latent, timestep),
+            None if self.records => {
+                let (recorded, noise) =
+                    Replay::record(|latent, timestep| guided.noise(latent, timestep), latent, timestep);
+                *replay = Some(recorded);
+                noise
+            }
+            None => guided.noise(latent, timestep),
         };
         noisy - noise * sigma
     }

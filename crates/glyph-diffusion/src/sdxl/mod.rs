@@ -9,7 +9,7 @@ mod paths;
 mod text_encoders;
 
 pub use fonts::FontTable;
-pub use guided::Guided;
+pub use guided::{Guided, GuidedRun};
 pub use layout::{SdxlCatalog, SdxlLayout};
 pub use model::GlyphSdxl;
 pub use paths::SdxlPaths;

@@ -1,7 +1,6 @@
 //! Loading Glyph-SDXL, and conditioning it on a design.
 
 use burn::Tensor;
-use burn::tensor::DType;
 use glyph_design::Size;
 use glyph_nn::{Compute, Inventory, Lora, Precision, TensorFile};
 use glyph_unet::{RegionMap, Unet};
@@ -18,7 +17,7 @@ pub struct GlyphSdxl {
     /// The levels that it was trained on.
     pub noise_table: NoiseTable,
     vae: Part<VaeDecoder>,
-    dtype: DType,
+    compute: Compute,
 }
 
 impl GlyphSdxl {
@@ -45,7 +44,7 @@ impl GlyphSdxl {
             text_encoders: TextEncoders::load(paths, &config, fonts, compute)?,
             unet: unet_file.load(compute, &loras, |weights| Unet::new(weights, &config))?,
             noise_table,
-            dtype: compute.dtype(),
+            compute: compute.clone(),
         })
     }
 
@@ -69,7 +68,7 @@ impl GlyphSdxl {
             self.unet.condition(pooled, size, Some((Tensor::cat(vec![caption, glyphs], 0), &map)))
         };
         let caption = self.text_encoders.caption(&layout.caption)?;
-        let glyphs = self.text_encoders.glyphs(&layout.prompt)?.1.cast(self.dtype);
+        let glyphs = self.text_encoders.glyphs(&layout.prompt)?.1.cast(self.compute.dtype());
         let unwanted = match negative {
             _ if guidance <= 1.0 => None,
             None => Some(self.unet.condition(caption.1.zeros_like(), size, None)),
@@ -81,7 +80,7 @@ impl GlyphSdxl {
         };
         Ok(Guided {
             unet: &self.unet,
-            dtype: self.dtype,
+            compute: self.compute.clone(),
             wanted: read(caption, glyphs, &layout.prompt.spans),
             unwanted,
             guidance,

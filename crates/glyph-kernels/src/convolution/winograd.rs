@@ -2,6 +2,7 @@
 //!
 //! The filter and a 6×6 block of the input are evaluated, as polynomials, at 0, ±A, ±B and ∞ along each axis; the values
 //! are multiplied, and the result is interpolated. That magnifies rounding errors too much for bf16, but not for `Int16`.
+#![allow(clippy::redundant_closure, reason = "only a closure can be marked to be inlined at its call")]
 
 use rayon::prelude::*;
 
@@ -67,7 +68,6 @@ fn interpolate([zero, a, minus_a, b, minus_b, infinity]: [Lanes; 6]) -> [Lanes; 
 
 /// Transforms a square along both axes. `read` and `write` take a row and a column.
 #[inline(always)]
-#[allow(clippy::needless_range_loop, reason = "iterators over these arrays spoil their vectorisation")]
 fn along_both_axes<const FROM: usize, const TO: usize>(
     transform: impl Fn([Lanes; FROM]) -> [Lanes; TO],
     read: impl Fn(usize, usize) -> Lanes,

@@ -168,6 +168,18 @@ fn flash_attention_on_every_instruction_set() {
     }
 }
 
+#[test]
+fn cutting_queries_into_blocks_for_a_gpu_changes_nothing() {
+    for [queries, keys] in [[300, 77], [256, 256], [130, 130], [5, 200]] {
+        let operands = [(1, queries), (2, keys), (3, keys)].map(|(seed, rows)| random(seed, [rows, 48]));
+        let [whole, in_blocks] = [Precision::F32, Precision::F16].map(|precision| {
+            let attention = Attention { heads: 3, scale: None, relative_bias: None, precision };
+            portable::attend(&attention, operands.clone(), &uneven_regions(queries, keys))
+        });
+        assert_close(in_blocks, whole, EXACT, (queries, keys));
+    }
+}
+
 fn rows_of<const D: usize>(weight: &Tensor<D>) -> impl Fn(usize, &mut [f32]) + Sync + use<D> {
     let values = to_host(weight.clone()).unwrap();
     move |index, row| row.copy_from_slice(&values[index * row.len()..][..row.len()])

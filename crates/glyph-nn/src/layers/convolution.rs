@@ -28,14 +28,9 @@ impl Conv3x3 {
         let (compute, shape) = (weights.compute(), [outputs, inputs, 3, 3]);
         let filter = match weights.weight("weight", shape, Init::Matrix(1.0)) {
             #[cfg(feature = "cpu")]
-            Weight::Stored(stored) if compute.on_cpu() => {
-                Filter::Packed(cpu::Packing::new(compute, stored, move |format, rows| {
-                    Convolution::new(Isa::best(), format, [outputs, inputs], resample, rows)
-                }))
-            }
-            Weight::Stored(stored) => {
-                Filter::Tensor(compute.tensor(stored.values(), shape), resample, compute.precision())
-            }
+            Weight::Stored(stored) => Filter::Packed(cpu::Packing::new(compute, stored, move |format, rows| {
+                Convolution::new(Isa::best(), format, [outputs, inputs], resample, rows)
+            })),
             Weight::Tensor(tensor) => Filter::Tensor(tensor, resample, compute.precision()),
         };
         Self { filter, bias: weights.tensor("bias", [outputs], Init::Constant(0.0)) }

@@ -47,17 +47,14 @@ impl Linear {
     }
 
     fn load<const D: usize>(weights: &Weights, shape: [usize; D], gated: bool) -> Self {
-        let (compute, [outputs, inputs]) = (weights.compute(), [shape[0], shape[1]]);
+        let compute = weights.compute();
         let matrix = match weights.weight("weight", shape, Init::Matrix(1.0)) {
             #[cfg(feature = "cpu")]
-            Weight::Stored(stored) if compute.on_cpu() => {
-                Matrix::Packed(cpu::Packing::new(compute, stored, move |format, rows| match gated {
-                    true => Dense::geglu(Isa::best(), format, [outputs / 2, inputs], rows),
-                    false => Dense::new(Isa::best(), format, [outputs, inputs], rows),
-                }))
-            }
             Weight::Stored(stored) => {
-                Matrix::Tensor(compute.tensor(stored.values(), [outputs, inputs]), compute.precision())
+                Matrix::Packed(cpu::Packing::new(compute, stored, move |format, rows| match gated {
+                    true => Dense::geglu(Isa::best(), format, [shape[0] / 2, shape[1]], rows),
+                    false => Dense::new(Isa::best(), format, [shape[0], shape[1]], rows),
+                }))
             }
             Weight::Tensor(tensor) => Matrix::Tensor(tensor.flatten(1, D - 1), compute.precision()),
         };

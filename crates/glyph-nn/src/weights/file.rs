@@ -182,7 +182,7 @@ impl TensorFile {
                 (Arc::new(Bytes::Read(bytes)), range)
             }
         };
-        Ok(Stored { bytes, range, element: self.element(name)?, updates: Vec::new() })
+        Ok(Stored { bytes, range, element: self.element(name)?, update: Vec::new() })
     }
 }
 

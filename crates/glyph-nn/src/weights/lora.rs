@@ -2,8 +2,10 @@
 
 use std::collections::BTreeSet;
 
-use super::{Entry, Init, Inventory, Stored, TensorFile, WeightsError};
-use crate::{Compute, Linear, to_host};
+use burn::Tensor;
+
+use super::{Entry, Init, Inventory, TensorFile, WeightsError};
+use crate::{Compute, Linear};
 
 const DOWN: &str = ".lora_A.weight";
 const UP: &str = ".lora_B.weight";
@@ -48,20 +50,13 @@ impl Lora {
         self.check_covers(network, |layer| self.layers.contains(layer))
     }
 
-    pub(super) fn merge(&self, name: &str, mut weight: Stored, compute: &Compute) -> Result<Stored, WeightsError> {
-        let Some(layer) = name.strip_suffix(".weight").filter(|layer| self.layers.contains(*layer)) else {
-            return Ok(weight);
-        };
+    /// What is added to the tensor `name`, in `f32`, if this adapts it.
+    pub(super) fn update(&self, name: &str, compute: &Compute) -> Option<Result<Tensor<2>, WeightsError>> {
+        let layer = name.strip_suffix(".weight").filter(|layer| self.layers.contains(*layer))?;
         let factor = |suffix| {
             let name = format!("{layer}{suffix}");
-            Ok::<_, WeightsError>(compute.exact().tensor::<2>(self.file.values(&name)?, self.file.shape(&name)?))
+            Ok(compute.exact().tensor::<2>(self.file.values(&name)?, self.file.shape(&name)?))
         };
-        let update = Linear::product(factor(UP)? * self.scale, factor(DOWN)?, compute.precision());
-        let failed = |error: crate::ComputeError| WeightsError::Unreadable {
-            path: self.file.path().into(),
-            reason: error.to_string(),
-        };
-        weight.updates.push(to_host(update).map_err(failed)?);
-        Ok(weight)
+        Some(factor(UP).and_then(|up| Ok(Linear::product(up * self.scale, factor(DOWN)?, compute.precision()))))
     }
 }

@@ -12,12 +12,14 @@ use std::fmt::Display;
 use std::path::PathBuf;
 
 use burn::Tensor;
+use burn::tensor::DType;
 
 pub use file::TensorFile;
 pub use inventory::{Entry, Init, Inventory};
 pub use lora::Lora;
 pub use parameters::Parameters;
 pub use save::{Storage, save_tensors};
+#[cfg(feature = "cpu")]
 pub(crate) use stored::Stored;
 
 use crate::Compute;
@@ -59,8 +61,9 @@ enum Source<'a> {
     Parameters(&'a Parameters),
 }
 
-/// A large weight: still on the host, so that its layer can pack it, or already a tensor.
+/// A large weight. On the CPU one from a file is left there, so that its layer can pack it.
 pub(crate) enum Weight<const D: usize> {
+    #[cfg(feature = "cpu")]
     Stored(Stored),
     Tensor(Tensor<D>),
 }
@@ -97,9 +100,27 @@ impl<'a> Weights<'a> {
     /// The tensor `name`. `init` says how it starts when the network is trained from nothing.
     pub fn tensor<const D: usize>(&self, name: &str, shape: [usize; D], init: Init) -> Tensor<D> {
         match self.weight(name, shape, init) {
+            #[cfg(feature = "cpu")]
             Weight::Stored(stored) => self.compute.tensor(stored.values(), shape),
             Weight::Tensor(tensor) => tensor,
         }
+    }
+
+    fn read<const D: usize>(
+        &self,
+        file: &TensorFile,
+        loras: &[Lora],
+        name: &str,
+        shape: [usize; D],
+    ) -> Result<Weight<D>, WeightsError> {
+        let updates: Result<Vec<_>, _> = loras.iter().filter_map(|lora| lora.update(name, self.compute)).collect();
+        let (stored, update) = (file.stored(name)?, updates?.into_iter().reduce(Tensor::add));
+        #[cfg(feature = "cpu")]
+        if self.compute.on_cpu() {
+            return Ok(Weight::Stored(stored.plus(update)));
+        }
+        let add = |weight: Tensor<D>, update: Tensor<2>| weight.cast(DType::F32) + update.reshape(shape);
+        Ok(Weight::Tensor(update.into_iter().fold(stored.upload(self.compute, shape), add).cast(self.compute.dtype())))
     }
 
     pub(crate) fn weight<const D: usize>(&self, name: &str, shape: [usize; D], init: Init) -> Weight<D> {
@@ -115,14 +136,10 @@ impl<'a> Weights<'a> {
                 inventory.borrow_mut().0.insert(name, Entry { shape: shape.to_vec(), init });
                 placeholder()
             }
-            Source::File(file, loras, failure) => {
-                let merge =
-                    |stored| loras.iter().try_fold(stored, |stored, lora| lora.merge(&name, stored, self.compute));
-                file.stored(&name).and_then(merge).map(Weight::Stored).unwrap_or_else(|error| {
-                    failure.borrow_mut().get_or_insert(error);
-                    placeholder()
-                })
-            }
+            Source::File(file, loras, failure) => self.read(file, loras, &name, shape).unwrap_or_else(|error| {
+                failure.borrow_mut().get_or_insert(error);
+                placeholder()
+            }),
             Source::Parameters(parameters) => {
                 Weight::Tensor(parameters.tensors[&name].clone().reshape(shape).cast(self.compute.dtype()))
             }

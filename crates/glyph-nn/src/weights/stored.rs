@@ -4,9 +4,13 @@ use std::borrow::Cow;
 use std::ops::{Deref, Range};
 use std::sync::Arc;
 
+use burn::Tensor;
+use burn::tensor::{DType, TensorData};
 use half::slice::HalfFloatSliceExt;
 use half::{bf16, f16};
 use memmap2::Mmap;
+
+use crate::Compute;
 
 #[derive(Debug)]
 pub enum Bytes {
@@ -39,8 +43,8 @@ pub struct Stored {
     pub(super) bytes: Arc<Bytes>,
     pub(super) range: Range<usize>,
     pub(super) element: Element,
-    /// Added to the values as they are read: each LoRA's product.
-    pub(super) updates: Vec<Vec<f32>>,
+    /// Added to the values as they are read: the LoRAs' products.
+    pub(super) update: Vec<f32>,
 }
 
 impl Stored {
@@ -57,9 +61,31 @@ impl Stored {
             Element::F16 => aligned::<f16>(bytes).convert_to_f32_slice(row),
             Element::Bf16 => aligned::<bf16>(bytes).convert_to_f32_slice(row),
         }
-        for update in &self.updates {
-            row.iter_mut().zip(&update[start..]).for_each(|(value, change)| *value += change);
+        if !self.update.is_empty() {
+            row.iter_mut().zip(&self.update[start..]).for_each(|(value, change)| *value += change);
         }
+    }
+
+    /// `update` is on the CPU.
+    #[cfg(feature = "cpu")]
+    pub fn plus(mut self, update: Option<Tensor<2>>) -> Self {
+        self.update =
+            update.map_or_else(Vec::new, |update| crate::to_host(update).expect("the CPU's own tensors can be read"));
+        self
+    }
+
+    /// In the file's own type if the device has it, which spares the host a conversion.
+    pub fn upload<const D: usize>(&self, compute: &Compute, shape: [usize; D]) -> Tensor<D> {
+        let dtype = match self.element {
+            Element::F32 => DType::F32,
+            Element::F16 => DType::F16,
+            Element::Bf16 => DType::BF16,
+        };
+        if !compute.device().supports_dtype(dtype) {
+            return compute.exact().tensor(self.values(), shape);
+        }
+        let data = TensorData::from_bytes_vec(self.bytes[self.range.clone()].to_vec(), shape, dtype);
+        Tensor::from_data(data, (compute.device(), dtype))
     }
 
     /// Hands mapped pages back, or the file would count against the process beside its packed copy.
