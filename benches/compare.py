@@ -27,7 +27,7 @@ def build_ours(device: str) -> Path:
 def write_inputs(work: Path, width: int, height: int, boxes: int) -> None:
     design = {
         "bg_prompt": "Poster. Lanterns over a harbour at dusk.",
-        "texts": TEXTS[:boxes] + [f"Row {index}" for index in range(len(TEXTS), boxes)],
+        "texts": TEXTS[:boxes] + [f"No {index}" for index in range(len(TEXTS), boxes)],
         "styles": [{"color": "white", "font-family": "en-Font0"}] * boxes,
         "bbox": [[0.1, 0.1 + 0.8 * index / boxes, 0.8, 0.5 / boxes] for index in range(boxes)],
         "size": [width, height],
@@ -88,7 +88,9 @@ def main() -> None:
     operations, results, failed = operations_in_a_step(arguments.model, width, height), {}, []
     with tempfile.TemporaryDirectory() as work:
         write_inputs(Path(work), width, height, arguments.boxes)
-        contest = Contest(program, arguments.model, Path(work), arguments.size, arguments.device, arguments.isa, arguments.steps)
+        contest = Contest(
+            program, arguments.model, Path(work), arguments.size, arguments.device, arguments.isa, arguments.steps
+        )
         for name in arguments.contestants or (ON_CPU if arguments.device == "cpu" else ON_GPU):
             print(f"running {name}", file=sys.stderr)
             try:

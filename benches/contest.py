@@ -24,10 +24,10 @@ INSTRUCTIONS = {
 
 
 def allocator() -> dict[str, str]:
-    """With glibc's, the peers spend up to half of their time on page faults."""
+    """With glibc's, PyTorch spends much of its time on page faults. The other peers plan their memory beforehand."""
     library = find_library("tcmalloc_minimal")
     if not library:
-        sys.exit("On the CPU the peers need tcmalloc to be at their best. In Debian it is libtcmalloc-minimal4.")
+        sys.exit("On the CPU PyTorch needs tcmalloc to be at its best. In Debian it is libtcmalloc-minimal4.")
     return {"LD_PRELOAD": library, "THP_MEM_ALLOC_ENABLE": "1"}
 
 
@@ -60,7 +60,7 @@ class Contest:
         if way != "ours":
             environment["PYTHONPATH"] = os.pathsep.join([str(BENCHES.parent / "tests/reference"), *sys.path[1:]])
             environment |= {"OPENVINO_TELEMETRY_OPTOUT": "1", "HF_HUB_OFFLINE": "1"}
-            environment |= allocator() if self.device == "cpu" else {}
+            environment |= allocator() if self.device == "cpu" and PEERS[way] == "pytorch" else {}
         return environment
 
     def command(self, way: str, dtype: str, steps: int) -> list[str]:
@@ -73,7 +73,11 @@ class Contest:
         return float(subprocess.check_output([self.program, "peak", dtype], env=self.environment("ours")))
 
     def warm_file_cache(self, way: str) -> None:
-        folders = [f"openvino/{self.size}", "sdxl/text_encoder", "sdxl/text_encoder_2"] if way == "openvino" else ["sdxl", "glyph"]
+        folders = (
+            [f"openvino/{self.size}", "sdxl/text_encoder", "sdxl/text_encoder_2"]
+            if way == "openvino"
+            else ["sdxl", "glyph"]
+        )
         for path in (path for folder in folders for path in (self.model / folder).rglob("*") if path.is_file()):
             with path.open("rb", buffering=0) as file:
                 while file.read(1 << 24):
@@ -82,7 +86,7 @@ class Contest:
     def run(self, way: str, dtype: str) -> Result:
         """Raises CalledProcessError, with the end of the contestant's log as its output."""
         environment, log, result = self.environment(way), self.work / "log.txt", self.work / "result.safetensors"
-        if way == "openvino":
+        if way in ("openvino", "sdcpp"):
             subprocess.run(self.command(way, dtype, 0), env=environment, stdout=sys.stderr, check=True)
         self.warm_file_cache(way)
         result.unlink(missing_ok=True)

@@ -22,6 +22,8 @@ def operations_in_a_step(model: Path, width: int, height: int) -> float:
             unet(latent, torch.zeros(1), context, added_cond_kwargs=added)
 
     def within(*suffixes: str) -> int:
-        return sum(sum(counts.values()) for name, counts in counter.get_flop_counts().items() if name.endswith(suffixes))
+        return sum(
+            sum(counts.values()) for name, counts in counter.get_flop_counts().items() if name.endswith(suffixes)
+        )
 
     return float(2 * counter.get_total_flops() - within("attn2") - within("attn2.to_k", "attn2.to_v"))

@@ -15,7 +15,7 @@ Stage = Callable[[Any], Any]
 
 
 class Job:
-    """From the arguments MODEL WORK_FOLDER DEVICE DTYPE STEPS WAY. No steps means: only make what will be cached."""
+    """From the arguments MODEL WORK_FOLDER DEVICE DTYPE STEPS WAY. No steps means: only convert the model."""
 
     def __init__(self) -> None:
         model, work, self.device, self.dtype, steps, self.way = sys.argv[1:]

@@ -1,4 +1,4 @@
-"""Plain SDXL with its UNet and VAE in OpenVINO, converted once and kept beside the model. The caption stays in PyTorch."""
+"""Plain SDXL with its UNet and VAE in OpenVINO, converted once for each size. The caption stays in PyTorch."""
 
 from pathlib import Path
 from typing import Any
@@ -36,7 +36,8 @@ def converted(job: Job, name: str) -> Path:
 def convert(job: Job) -> None:
     latent = torch.zeros(2, 4, job.height // 8, job.width // 8)
     conditioning = [torch.zeros(shape) for shape in [(1,), (2, 77, 2048), (2, 1280), (2, 6)]]
-    for network, name, example in [(Predict, "unet", (latent, *conditioning)), (Decode, "vae", (latent[:1],))]:
+    parts: list[Any] = [(Predict, "unet", (latent, *conditioning)), (Decode, "vae", (latent[:1],))]
+    for network, name, example in parts:
         if not converted(job, name).exists():
             exported = torch.export.export(network(job.model / "sdxl").eval(), example)
             model = openvino.convert_model(exported, input=[list(tensor.shape) for tensor in example])

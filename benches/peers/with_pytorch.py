@@ -47,7 +47,9 @@ def plain(job: Job) -> tuple[Stage, Stage]:
     elif job.way == "compiled":
         unet.compile(mode="max-autotune")
     return (
-        lambda latent: unet(latent.to(unet.dtype).repeat(2, 1, 1, 1), timestep, context, added_cond_kwargs=added).sample,
+        lambda latent: (
+            unet(latent.to(unet.dtype).repeat(2, 1, 1, 1), timestep, context, added_cond_kwargs=added).sample
+        ),
         lambda latent: vae.decode(latent.to(vae.dtype) / vae.config.scaling_factor).sample,
     )
 

@@ -6,7 +6,7 @@ use crate::{
     Element, Format, Isa, WeightRows,
     element::widen_into,
     format::encode_inputs,
-    output::Scatter,
+    output::{PIECE, Scatter},
     packed::Packed,
     product::{Finish, GATED, Rows, multiply, transposed_product},
     tile::{PANEL, ROWS},
@@ -80,19 +80,22 @@ impl Dense {
         input.par_chunks(block * self.inputs).enumerate().for_each(|(index, input)| {
             let count = input.len() / self.inputs;
             let (mut encoded, mut quantisation) = (Vec::new(), Vec::new());
-            let unpadded = |values| E::as_f32(values).filter(|_| depth == self.inputs);
-            let words = if let Some(input) = unpadded(input).filter(|_| format == Format::F32) {
+
+            let words = if let Some(input) = E::as_f32(input).filter(|_| depth == self.inputs && format == Format::F32)
+            {
                 bytemuck::cast_slice(input)
             } else {
                 encoded.resize(count * row_words, 0);
-                let mut padded = vec![0.0; depth];
-                for (row, words) in input.chunks(self.inputs).zip(encoded.chunks_mut(row_words)) {
-                    let row = unpadded(row).unwrap_or_else(|| {
-                        widen_into(row, &mut padded);
-                        &padded
+                let rows = input.par_chunks(self.inputs).zip(encoded.par_chunks_mut(row_words));
+                let encode = |padded: &mut Vec<f32>, (row, words): (&[E], &mut [u32])| {
+                    let row = E::as_f32(row).filter(|_| depth == self.inputs).unwrap_or_else(|| {
+                        padded.resize(depth, 0.0);
+                        widen_into(row, padded);
+                        padded
                     });
-                    quantisation.push(encode_inputs(self.isa, format, row, words));
-                }
+                    encode_inputs(self.isa, format, row, words)
+                };
+                rows.with_min_len(PIECE.div_ceil(depth)).map_init(Vec::new, encode).collect_into_vec(&mut quantisation);
                 &encoded[..]
             };
             let starts: Vec<_> = (0..count).map(|row| row * row_words).collect();

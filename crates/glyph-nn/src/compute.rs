@@ -195,7 +195,7 @@ impl Compute {
 
     /// Two independent jobs. The CPU overlaps them, so that neither's threads wait for the end of each layer.
     pub fn both<T: Send>(&self, first: impl FnOnce() -> T + Send, second: impl FnOnce() -> T + Send) -> (T, T) {
-        if self.on_cpu() && std::env::var("NOJOIN").is_err() { rayon::join(first, second) } else { (first(), second()) }
+        if self.on_cpu() { rayon::join(first, second) } else { (first(), second()) }
     }
 
     /// Uploads row numbers for `select`.

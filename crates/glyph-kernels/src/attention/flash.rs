@@ -42,7 +42,7 @@ const HEAVIEST: f32 = (1_u64 << 30) as f32;
 
 pub(super) fn attend(attention: &Attention, isa: Isa, format: Format) -> Vec<f32> {
     let Attention { heads, head_width, regions, .. } = *attention;
-    Scatter::over_zeros(attention.query.len(), |output| {
+    let fill = |output: &Scatter| {
         (0..regions.len() * heads).into_par_iter().for_each(|task| {
             let (region, index) = (&regions[task / heads], task % heads);
             let key = |row: usize, values: &mut [f32]| {
@@ -54,7 +54,14 @@ pub(super) fn attend(attention: &Attention, isa: Isa, format: Format) -> Vec<f32
             let head = Head { attention, isa, index, keys, values };
             region.queries.par_chunks(QUERY_BLOCK).for_each(|queries| head.attend(queries, output));
         });
-    })
+    };
+    let (len, queries) = (attention.query.len(), regions.iter().map(|region| region.queries.len()).sum::<usize>());
+    // SAFETY: no query is in two regions, so if there are this many, every row is written.
+    if queries * heads * head_width == len {
+        unsafe { Scatter::build(len, fill) }
+    } else {
+        Scatter::over_zeros(len, fill)
+    }
 }
 
 impl Head<'_> {

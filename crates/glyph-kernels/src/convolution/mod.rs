@@ -67,10 +67,12 @@ impl Patch {
 }
 
 impl Convolution {
-    /// Packs weights `[outputs, inputs, 3, 3]`. In `Bf16` or `Int16`, a layer of middling width is transformed for
-    /// Winograd's method, always in `Int16`.
+    /// Packs weights `[outputs, inputs, 3, 3]`. A layer of middling width is transformed for Winograd's method, in
+    /// `Int16`, unless `format` promises more precision or the processor multiplies it faster.
     pub fn new(isa: Isa, format: Format, shape: [usize; 2], resample: Resample, weights: WeightRows) -> Self {
-        let transformed = matches!(format, Format::Bf16 | Format::Int16) && winograd::pays(shape, resample);
+        let transformed = !matches!(format, Format::F32 | Format::F16)
+            && isa.arithmetic(format) != Format::Int8
+            && winograd::pays(shape, resample);
         let filters = match transformed {
             true => Filters::Winograd(winograd::pack(isa, shape, weights)),
             false => Filters::Direct(direct::pack(isa, format, shape, resample, weights)),

@@ -30,7 +30,7 @@ pub(super) const PATCH_SIZE: [usize; 2] = [ROWS * BLOCK, 8 * BLOCK];
 
 /// Narrow layers spend their time on the transforms. Wide ones hold most of the UNet's weights, which would grow fourfold.
 pub(super) fn pays([outputs, inputs]: [usize; 2], resample: Resample) -> bool {
-    resample != Resample::Halve && inputs >= 64 && outputs * inputs <= 640 * 640
+    resample != Resample::Halve && inputs >= 64 && outputs * inputs <= 960 * 320
 }
 
 #[inline(always)]
