@@ -23,14 +23,17 @@ DOCS_RS=1 CUDARC_CUDA_VERSION=${CUDARC_CUDA_VERSION:-13000} RUSTFLAGS="-C link-a
         printf '#!/bin/sh\nLD_PRELOAD="${0%%/*}/no-llvm.so" exec "$0.elf" "$@"\n' >"$kit/bin/$name"
         chmod +x "$kit/bin/$name"
     done
+# Stand-ins for those symbols. A version of their own keeps Mesa's drivers, which use the real LLVM, from taking them.
 nm --undefined-only --dynamic --format=just-symbols "$kit"/bin/*.elf | grep -E '^(LLVM|cubecl_)' | sort -u |
-    sed 's/.*/void &(void) { __builtin_trap(); }/' | cc -shared -fPIC -x c -o "$kit/bin/no-llvm.so" -
+    sed 's/.*/void &(void) { __builtin_trap(); }/' |
+    cc -shared -fPIC -Wl,--default-symver -x c -o "$kit/bin/no-llvm.so" -
 
 git ls-files 'benches/*.py' 'tests/reference/*.py' | xargs cp --parents -t "$kit"
 # These two are small, and are what a machine with PyTorch most often lacks.
 grep -E '^(diffusers|peft)==' tests/reference/requirements.txt |
     xargs python3 -m pip install --quiet --no-deps --no-compile --target "$kit/site"
 
-{ cat scripts/gpu-kit/run.sh; tar -C "$kit" -c . | xz --threads=0; } >"$out"
+# A dictionary this large finds what the two programs share.
+{ cat scripts/gpu-kit/run.sh; tar -C "$kit" -c . | xz --x86 --lzma2=preset=3,dict=192MiB; } >"$out"
 chmod +x "$out"
 echo "$out"

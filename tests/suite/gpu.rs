@@ -10,9 +10,11 @@ use glyph_tests::{difference, exact, test_device};
 #[test]
 fn too_little_memory_is_an_error_and_the_device_works_afterwards() {
     let compute = exact();
-    // 16 TB.
-    let huge = || Tensor::<2>::ones([1 << 21, 1 << 21], (compute.device(), DType::F32));
-    let outcome = catch_out_of_memory(|| to_host(huge().matmul(huge().narrow(1, 0, 1))));
+    let outcome = catch_out_of_memory(|| {
+        // A terabyte, of which one corner is written and read.
+        let huge = Tensor::<2>::empty([1 << 19, 1 << 19], (compute.device(), DType::F32));
+        to_host(huge.slice_assign([0..1, 0..1], compute.number(1.0).unsqueeze()).slice([0..1, 0..2]) + 1.0)
+    });
     assert!(matches!(outcome, Err(ComputeError::OutOfMemory)), "{:?}", outcome.map(|values| values.len()));
     assert_eq!(to_host(compute.number(2.0) * 3.0).unwrap(), [6.0]);
 }

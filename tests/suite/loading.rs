@@ -69,6 +69,25 @@ fn cut_files_are_named() {
 }
 
 #[test]
+fn a_damaged_tensor_is_named_even_if_it_is_read_only_while_drawing() {
+    for file in ["byt5_model.pt", "byt5_mapper.pt", "unet_lora.pt"] {
+        let folder = tempfile::tempdir().unwrap();
+        copy_folder(&fixtures(), folder.path());
+        let path = folder.path().join("glyph/checkpoints").join(file);
+        let tensors = TensorFile::open(&path).unwrap();
+        let matrix = tensors.values(tensors.names().filter(|name| name.contains("q.")).last().unwrap()).unwrap();
+        let (mut bytes, start) = (std::fs::read(&path).unwrap(), bytemuck::cast_slice::<_, u8>(&matrix[..4]));
+        let place = bytes.windows(start.len()).position(|window| window == start).unwrap();
+        bytes[place] ^= 1;
+        std::fs::write(&path, bytes).unwrap();
+        let design = Design::new("Poster").text(TextBox::new("Hi")).size(64, 64);
+        let outcome = builder(folder.path()).load().and_then(|it| it.generate(&design, &Options::default()));
+        let message = outcome.unwrap_err().to_string();
+        assert!(message.contains(&format!("{file} is not a readable file")), "{message}");
+    }
+}
+
+#[test]
 fn settings_that_would_give_a_wrong_picture_are_refused() {
     assert_refused(
         |root| edit(&root.join("sdxl/scheduler/scheduler_config.json"), "epsilon", "v_prediction"),

@@ -89,6 +89,6 @@ impl GlyphSdxl {
 
     /// From a latent to `[1, height, width, 3]`, from about −1 to 1.
     pub fn decode(&self, latent: Tensor<4>) -> Result<Tensor<4>, SdxlError> {
-        Ok(self.vae.get()?.forward(latent))
+        Ok(self.vae.run(|vae| vae.forward(latent))?)
     }
 }

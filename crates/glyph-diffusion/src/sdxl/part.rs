@@ -1,14 +1,12 @@
 //! A network that runs once per image.
 
-use std::sync::Arc;
-
 use glyph_nn::{Compute, Inventory, TensorFile, Weights, WeightsError};
 
 /// A GPU keeps such a network. On the CPU it is built when it is needed and then dropped: that takes a second beside the
 /// minutes of an image, and saves gigabytes.
 pub enum Part<Network> {
-    Kept(Arc<Network>),
-    OnDemand(Box<dyn Fn() -> Result<Network, WeightsError> + Send + Sync>),
+    Kept(Network),
+    OnDemand { file: TensorFile, compute: Compute, build: Box<dyn Fn(&Weights) -> Network + Send + Sync> },
 }
 
 impl<Network> Part<Network> {
@@ -20,16 +18,19 @@ impl<Network> Part<Network> {
     ) -> Result<Self, WeightsError> {
         if compute.on_cpu() {
             file.check(&Inventory::of(&compute, &build))?;
-            Ok(Self::OnDemand(Box::new(move || file.load(&compute.streaming(), &[], &build))))
+            Ok(Self::OnDemand { file, compute: compute.streaming(), build: Box::new(build) })
         } else {
-            Ok(Self::Kept(Arc::new(file.load(&compute, &[], build)?)))
+            Ok(Self::Kept(file.load(&compute, &[], build)?))
         }
     }
 
-    pub fn get(&self) -> Result<Arc<Network>, WeightsError> {
+    pub fn run<T>(&self, run: impl FnOnce(&Network) -> T) -> Result<T, WeightsError> {
         match self {
-            Self::Kept(network) => Ok(network.clone()),
-            Self::OnDemand(load) => load().map(Arc::new),
+            Self::Kept(network) => Ok(run(network)),
+            Self::OnDemand { file, compute, build } => {
+                let result = run(&file.load(compute, &[], build)?);
+                file.check_undamaged().map(|()| result)
+            }
         }
     }
 }

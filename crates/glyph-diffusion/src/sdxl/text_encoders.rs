@@ -62,17 +62,19 @@ impl TextEncoders {
     /// The tokens `[77·chunks, context_width]`, and the pooled vector of the first chunk.
     pub fn caption(&self, caption: &str) -> Result<(Tensor<2>, Tensor<2>), SdxlError> {
         let [first_ids, second_ids] = self.caption_ids(caption)?;
-        let first = self.clips[0].1.get()?.states(&first_ids);
-        let (tokenizer, clip) = (&self.clips[1].0, self.clips[1].1.get()?);
-        let second = clip.states(&second_ids);
-        let pooled = clip.pooled(second.clone(), second_ids.iter().take_while(|&&id| id != tokenizer.end()).count());
+        let first = self.clips[0].1.run(|clip| clip.states(&first_ids))?;
+        let end = second_ids.iter().take_while(|&&id| id != self.clips[1].0.end()).count();
+        let (second, pooled) = self.clips[1].1.run(|clip| {
+            let states = clip.states(&second_ids);
+            (states.clone(), clip.pooled(states, end))
+        })?;
         Ok((Tensor::cat(vec![first, second], 1), pooled))
     }
 
     /// ByT5's states, and the mapper's tokens `[ids, context_width]`. All boxes see each other.
     pub fn glyphs(&self, prompt: &GlyphPrompt) -> Result<(Tensor<2>, Tensor<2>), SdxlError> {
         let all = Regions::sequences(1, prompt.ids.len());
-        let states = self.byt5.get()?.forward(&prompt.ids, &all);
-        Ok((states.clone(), self.mapper.get()?.forward(states, &all)))
+        let states = self.byt5.run(|byt5| byt5.forward(&prompt.ids, &all))?;
+        Ok((states.clone(), self.mapper.run(|mapper| mapper.forward(states, &all))?))
     }
 }

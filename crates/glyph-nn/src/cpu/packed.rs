@@ -6,7 +6,7 @@ use glyph_kernels::{ChannelAffine, Convolution, Dense, Format, Isa, WeightRows};
 use half::bf16;
 
 use super::tape::{Element, Operand, result};
-use crate::weights::Stored;
+use crate::weights::Unread;
 use crate::{Compute, GroupNorm};
 
 /// A layer's weights in the kernels' layout.
@@ -19,14 +19,13 @@ pub enum Packing<Kernel> {
 impl<Kernel> Packing<Kernel> {
     pub fn new(
         compute: &Compute,
-        stored: Stored,
+        read: Unread,
         pack: impl Fn(Format, WeightRows) -> Kernel + Send + Sync + 'static,
     ) -> Self {
         let format = super::weight_format(Isa::best(), compute.precision());
         let pack = move || {
-            let kernel = pack(format, &|index, row| stored.row(index, row));
-            stored.release();
-            kernel
+            let stored = read();
+            pack(format, &|index, row| stored.row(index, row))
         };
         if compute.streams { Self::Streamed(Box::new(pack)) } else { Self::Kept(pack()) }
     }

@@ -28,7 +28,7 @@ impl Conv3x3 {
         let (compute, shape) = (weights.compute(), [outputs, inputs, 3, 3]);
         let filter = match weights.weight("weight", shape, Init::Matrix(1.0)) {
             #[cfg(feature = "cpu")]
-            Weight::Stored(stored) => Filter::Packed(cpu::Packing::new(compute, stored, move |format, rows| {
+            Weight::Stored(read) => Filter::Packed(cpu::Packing::new(compute, read, move |format, rows| {
                 Convolution::new(Isa::best(), format, [outputs, inputs], resample, rows)
             })),
             Weight::Tensor(tensor) => Filter::Tensor(tensor, resample, compute.precision()),

@@ -50,12 +50,10 @@ impl Linear {
         let compute = weights.compute();
         let matrix = match weights.weight("weight", shape, Init::Matrix(1.0)) {
             #[cfg(feature = "cpu")]
-            Weight::Stored(stored) => {
-                Matrix::Packed(cpu::Packing::new(compute, stored, move |format, rows| match gated {
-                    true => Dense::geglu(Isa::best(), format, [shape[0] / 2, shape[1]], rows),
-                    false => Dense::new(Isa::best(), format, [shape[0], shape[1]], rows),
-                }))
-            }
+            Weight::Stored(read) => Matrix::Packed(cpu::Packing::new(compute, read, move |format, rows| match gated {
+                true => Dense::geglu(Isa::best(), format, [shape[0] / 2, shape[1]], rows),
+                false => Dense::new(Isa::best(), format, [shape[0], shape[1]], rows),
+            })),
             Weight::Tensor(tensor) => Matrix::Tensor(tensor.flatten(1, D - 1), compute.precision()),
         };
         Self { matrix, bias: None, gated }

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, HashMap};
 use std::ops::Range;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use pytorch_reader::PytorchReader;
 use safetensors::{Dtype, SafeTensors};
@@ -12,9 +12,10 @@ use super::stored::{Bytes, Element, Stored};
 use super::{Inventory, Lora, Source, Weights, WeightsError};
 use crate::Compute;
 
+#[derive(Clone)]
 enum Place {
     Range(Arc<Bytes>, Range<usize>),
-    Archive(pytorch_reader::Tensor),
+    Archive(Arc<pytorch_reader::Tensor>),
 }
 
 struct Listed {
@@ -29,6 +30,8 @@ pub struct TensorFile {
     path: PathBuf,
     tensors: BTreeMap<String, Listed>,
     metadata: HashMap<String, String>,
+    /// Why a tensor could not be read. A layer gets zeros, and the failure is reported when its network has been run.
+    damage: Arc<OnceLock<String>>,
 }
 
 impl TensorFile {
@@ -68,6 +71,7 @@ impl TensorFile {
             path: path.into(),
             tensors: tensors.collect(),
             metadata: index.metadata().clone().unwrap_or_default(),
+            damage: Arc::default(),
         })
     }
 
@@ -80,9 +84,9 @@ impl TensorFile {
                 pytorch_reader::DType::BF16 => Ok(Element::Bf16),
                 other => Err(format!("{other:?}")),
             };
-            (name, Listed { shape: tensor.shape().to_vec(), element, place: Place::Archive(tensor) })
+            (name, Listed { shape: tensor.shape().to_vec(), element, place: Place::Archive(Arc::new(tensor)) })
         });
-        Ok(Self { path: path.into(), tensors: tensors.collect(), metadata: HashMap::new() })
+        Ok(Self { path: path.into(), tensors: tensors.collect(), metadata: HashMap::new(), damage: Arc::default() })
     }
 
     /// Where it came from.
@@ -121,7 +125,8 @@ impl TensorFile {
 
     /// A tensor's values.
     pub fn values(&self, name: &str) -> Result<Vec<f32>, WeightsError> {
-        Ok(self.stored(name)?.values())
+        let values = self.reader(name)?().values();
+        self.check_undamaged().map(|()| values)
     }
 
     /// Requires exactly the tensors of `inventory`, with their shapes. Reads none of them.
@@ -153,7 +158,13 @@ impl TensorFile {
         let source = Source::File(self, loras, Default::default());
         let network = build(&Weights::root(&source, compute));
         let Source::File(.., failure) = &source else { unreachable!() };
-        failure.take().map_or(Ok(network), Err)
+        failure.take().map_or_else(|| self.check_undamaged(), Err).map(|()| network)
+    }
+
+    /// Whether every tensor so far could be read. Ask after running a network that was loaded for
+    /// [streaming](Compute::streaming), which reads its tensors as it goes.
+    pub fn check_undamaged(&self) -> Result<(), WeightsError> {
+        self.damage.get().map_or(Ok(()), |reason| Err(unreadable(&self.path, reason)))
     }
 
     /// The error for a tensor that is there but is not `expected`.
@@ -173,16 +184,21 @@ impl TensorFile {
         element.map_err(|kind| unreadable(&self.path, format!("{name} is {kind}, not F32, F16 or BF16")))
     }
 
-    pub(super) fn stored(&self, name: &str) -> Result<Stored, WeightsError> {
-        let (bytes, range) = match &self.listed(name)?.place {
-            Place::Range(bytes, range) => (bytes.clone(), range.clone()),
-            Place::Archive(tensor) => {
-                let bytes = tensor.read().map_err(|error| unreadable(&self.path, error))?;
-                let range = 0..bytes.len();
-                (Arc::new(Bytes::Read(bytes)), range)
-            }
-        };
-        Ok(Stored { bytes, range, element: self.element(name)?, update: Vec::new() })
+    pub(super) fn reader(&self, name: &str) -> Result<impl Fn() -> Stored + Send + Sync + use<>, WeightsError> {
+        let (place, element, damage) = (self.listed(name)?.place.clone(), self.element(name)?, self.damage.clone());
+        Ok(move || {
+            let (bytes, range) = match &place {
+                Place::Range(bytes, range) => (bytes.clone(), range.clone()),
+                Place::Archive(tensor) => {
+                    let bytes = tensor.read().unwrap_or_else(|error| {
+                        damage.get_or_init(|| error.to_string());
+                        vec![0; tensor.byte_len()]
+                    });
+                    (Arc::new(Bytes::Read(bytes)), 0..tensor.byte_len())
+                }
+            };
+            Stored { bytes, range, element, update: Arc::default() }
+        })
     }
 }
 

@@ -20,7 +20,7 @@ pub use lora::Lora;
 pub use parameters::Parameters;
 pub use save::{Storage, save_tensors};
 #[cfg(feature = "cpu")]
-pub(crate) use stored::Stored;
+pub(crate) use stored::{Stored, Unread};
 
 use crate::Compute;
 
@@ -64,7 +64,7 @@ enum Source<'a> {
 /// A large weight. On the CPU one from a file is left there, so that its layer can pack it.
 pub(crate) enum Weight<const D: usize> {
     #[cfg(feature = "cpu")]
-    Stored(Stored),
+    Stored(Unread),
     Tensor(Tensor<D>),
 }
 
@@ -101,7 +101,7 @@ impl<'a> Weights<'a> {
     pub fn tensor<const D: usize>(&self, name: &str, shape: [usize; D], init: Init) -> Tensor<D> {
         match self.weight(name, shape, init) {
             #[cfg(feature = "cpu")]
-            Weight::Stored(stored) => self.compute.tensor(stored.values(), shape),
+            Weight::Stored(read) => self.compute.tensor(read().values(), shape),
             Weight::Tensor(tensor) => tensor,
         }
     }
@@ -114,13 +114,19 @@ impl<'a> Weights<'a> {
         shape: [usize; D],
     ) -> Result<Weight<D>, WeightsError> {
         let updates: Result<Vec<_>, _> = loras.iter().filter_map(|lora| lora.update(name, self.compute)).collect();
-        let (stored, update) = (file.stored(name)?, updates?.into_iter().reduce(Tensor::add));
+        let (read, update) = (file.reader(name)?, updates?.into_iter().reduce(Tensor::add));
         #[cfg(feature = "cpu")]
         if self.compute.on_cpu() {
-            return Ok(Weight::Stored(stored.plus(update)));
+            let on_host = |update| crate::to_host(update).expect("the CPU's own tensors can be read");
+            let update = std::sync::Arc::new(update.map_or_else(Vec::new, on_host));
+            return Ok(Weight::Stored(Box::new(move || {
+                let mut stored = read();
+                stored.update = update.clone();
+                stored
+            })));
         }
         let add = |weight: Tensor<D>, update: Tensor<2>| weight.cast(DType::F32) + update.reshape(shape);
-        Ok(Weight::Tensor(update.into_iter().fold(stored.upload(self.compute, shape), add).cast(self.compute.dtype())))
+        Ok(Weight::Tensor(update.into_iter().fold(read().upload(self.compute, shape), add).cast(self.compute.dtype())))
     }
 
     pub(crate) fn weight<const D: usize>(&self, name: &str, shape: [usize; D], init: Init) -> Weight<D> {

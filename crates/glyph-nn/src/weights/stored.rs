@@ -38,13 +38,17 @@ pub enum Element {
     Bf16,
 }
 
+/// Reads a tensor, each time that it is called.
+#[cfg(feature = "cpu")]
+pub type Unread = Box<dyn Fn() -> Stored + Send + Sync>;
+
 #[derive(Debug)]
 pub struct Stored {
     pub(super) bytes: Arc<Bytes>,
     pub(super) range: Range<usize>,
     pub(super) element: Element,
     /// Added to the values as they are read: the LoRAs' products.
-    pub(super) update: Vec<f32>,
+    pub(super) update: Arc<Vec<f32>>,
 }
 
 impl Stored {
@@ -66,14 +70,6 @@ impl Stored {
         }
     }
 
-    /// `update` is on the CPU.
-    #[cfg(feature = "cpu")]
-    pub fn plus(mut self, update: Option<Tensor<2>>) -> Self {
-        self.update =
-            update.map_or_else(Vec::new, |update| crate::to_host(update).expect("the CPU's own tensors can be read"));
-        self
-    }
-
     /// In the file's own type if the device has it, which spares the host a conversion.
     pub fn upload<const D: usize>(&self, compute: &Compute, shape: [usize; D]) -> Tensor<D> {
         let dtype = match self.element {
@@ -89,7 +85,7 @@ impl Stored {
     }
 
     /// Hands mapped pages back, or the file would count against the process beside its packed copy.
-    pub fn release(&self) {
+    fn release(&self) {
         #[cfg(unix)]
         if let Bytes::Mapped(map) = &*self.bytes {
             // SAFETY: the map is read-only and backed by its file, so the pages come back unchanged if they are needed.
