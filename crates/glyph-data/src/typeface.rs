@@ -9,7 +9,7 @@ use swash::shape::ShapeContext;
 use swash::zeno::Vector;
 
 const ALPHABET: &str = include_str!("../fonts/alphabet.txt");
-const BUNDLED: [(&str, &[u8]); 5] = [
+pub(crate) const BUNDLED: [(&str, &[u8]); 5] = [
     ("sans", include_bytes!("../fonts/NotoSans-Bold.ttf")),
     ("serif", include_bytes!("../fonts/Vollkorn-Bold.ttf")),
     ("italic", include_bytes!("../fonts/NotoSerif-BoldItalic.ttf")),

@@ -35,6 +35,11 @@ impl TableColor {
     /// The number of rows.
     pub const COUNT: usize = NAMES.len();
 
+    /// Every row, in order.
+    pub fn all() -> impl Iterator<Item = Self> {
+        (0..Self::COUNT).map(Self)
+    }
+
     /// The row nearest in RGB. As in the authors' code, a tie goes to the name that is last in the alphabet.
     pub fn nearest(color: Color) -> Self {
         let rank = |row: &Self| {
@@ -47,7 +52,7 @@ impl TableColor {
             };
             (squares.sum::<u32>(), Reverse(name))
         };
-        (0..Self::COUNT).map(Self).min_by_key(rank).expect("the table is not empty")
+        Self::all().min_by_key(rank).expect("the table is not empty")
     }
 
     /// Its place in the table.

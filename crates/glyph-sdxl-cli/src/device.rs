@@ -14,13 +14,20 @@ pub struct DeviceFlags {
     /// f32 (exact), bf16, f16 or int8 [default: f32 for the embedded model; for SDXL bf16, or f16 on a GPU]
     #[arg(long)]
     pub dtype: Option<Precision>,
+    #[command(flatten)]
+    pub threads: ThreadFlag,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Device")]
+pub struct ThreadFlag {
     /// CPU threads [default: all]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=1024))]
     threads: Option<u16>,
 }
 
-impl DeviceFlags {
-    pub fn start_threads(&self) -> anyhow::Result<()> {
+impl ThreadFlag {
+    pub fn start(&self) -> anyhow::Result<()> {
         Ok(rayon::ThreadPoolBuilder::new().num_threads(self.threads.map_or(0, usize::from)).build_global()?)
     }
 }

@@ -64,7 +64,7 @@ fn lora(text: &str) -> Result<(PathBuf, f32), Infallible> {
 
 impl Generate {
     pub fn run(self, json: bool) -> anyhow::Result<ExitCode> {
-        self.device.start_threads()?;
+        self.device.threads.start()?;
         let (builder, options, sources) = (self.builder(), self.options()?, self.designs.sources());
         let (paths, checker) = (output::destinations(&self.out, &sources)?, builder.checker()?);
         let designs: Vec<_> =
@@ -75,7 +75,7 @@ impl Generate {
         // A new file is saved at once. One that would replace another waits until the whole run has succeeded.
         let (mut replacements, mut reports) = (Vec::new(), Vec::new());
         for (checked, path) in designs.iter().zip(&paths) {
-            let bar = terminal::progress_bar().with_message(path.display().to_string());
+            let bar = terminal::progress_bar("steps").with_message(path.display().to_string());
             let poster = pipeline.generate_with(&checked.design, &options, |progress| {
                 bar.set_length(progress.steps as u64);
                 bar.set_position(progress.step as u64);

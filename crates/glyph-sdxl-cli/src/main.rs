@@ -1,6 +1,7 @@
 //! The `glyph-sdxl` program: arguments, progress bars and exit codes.
 
 mod check;
+mod data;
 mod designs;
 mod device;
 mod fonts;
@@ -37,6 +38,8 @@ enum Command {
     Check(check::Check),
     /// List the model's fonts
     Fonts(fonts::Fonts),
+    /// Make a dataset to train on, or a contact sheet of it
+    Data(data::Data),
     /// Train a model from a recipe, or resume
     Train(train::Train),
 }
@@ -59,11 +62,14 @@ fn main() -> ExitCode {
         Command::Generate(generate) => generate.run(json),
         Command::Check(check) => check.run(json),
         Command::Fonts(fonts) => fonts.run(json),
+        Command::Data(data) => data.run(json),
         Command::Train(train) => train.run(json),
     };
     outcome.unwrap_or_else(|error| {
         terminal::error(&error);
-        let usage = error.is::<Usage>() || matches!(error.downcast_ref(), Some(glyph_sdxl::Error::Options(_)));
+        let usage = error.is::<Usage>()
+            || matches!(error.downcast_ref(), Some(glyph_sdxl::Error::Options(_)))
+            || matches!(error.downcast_ref(), Some(glyph_sdxl::data::DataError::Settings(_)));
         ExitCode::from(if usage { 2 } else { 1 })
     })
 }

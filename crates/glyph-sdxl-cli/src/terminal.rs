@@ -3,6 +3,7 @@
 use std::fmt::Display;
 use std::io::{ErrorKind, Write};
 
+use glyph_sdxl::train::Interrupter;
 use indicatif::{ProgressBar, ProgressStyle};
 
 /// A reader that has gone away, as `head` does, is no failure.
@@ -25,8 +26,16 @@ pub fn error(error: &anyhow::Error) {
 }
 
 /// It shows only on a terminal.
-pub fn progress_bar() -> ProgressBar {
-    let style =
-        ProgressStyle::with_template("{msg} {wide_bar} {pos}/{len} steps, {eta} left").expect("the template is valid");
+pub fn progress_bar(unit: &str) -> ProgressBar {
+    let style = ProgressStyle::with_template(&format!("{{msg}} {{wide_bar}} {{pos}}/{{len}} {unit}, {{eta}} left"))
+        .expect("the template is valid");
     ProgressBar::no_length().with_style(style).with_finish(indicatif::ProgressFinish::AndClear)
+}
+
+/// Is set by Ctrl-C, so that work can stop at a safe place.
+pub fn interrupter() -> anyhow::Result<Interrupter> {
+    let interrupter = Interrupter::new();
+    let on_signal = interrupter.clone();
+    ctrlc::set_handler(move || on_signal.stop(None))?;
+    Ok(interrupter)
 }

@@ -3,7 +3,7 @@ use std::process::ExitCode;
 
 use anyhow::bail;
 use clap::{Args, ValueEnum};
-use glyph_sdxl::train::{self, Interrupter, Recipe};
+use glyph_sdxl::train::{self, Recipe};
 use glyph_sdxl::{Compute, DeviceChoice, Precision};
 use serde_json::json;
 
@@ -38,15 +38,13 @@ impl Train {
         if !matches!(precision, Precision::F32 | Precision::Bf16) {
             bail!(Usage("training runs in f32 or bf16".into()));
         }
-        device.start_threads()?;
+        device.threads.start()?;
         let recipe: Recipe = train::read_recipe(&recipe)?;
         let compute = Compute::new(device.device.unwrap_or_else(DeviceChoice::best), precision)?;
-        let interrupter = Interrupter::new();
-        let on_signal = interrupter.clone();
-        ctrlc::set_handler(move || on_signal.stop(None))?;
+        let interrupter = terminal::interrupter()?;
 
         crate::device::announce("training", &compute);
-        let (bar, steps) = (terminal::progress_bar(), recipe.schedule.steps);
+        let (bar, steps) = (terminal::progress_bar("steps"), recipe.schedule.steps);
         bar.set_length(steps as u64);
         let taken = train::diffusion(&recipe, &out, &compute, &interrupter, |report| {
             bar.set_message(format!("loss {:.4}", report.loss));

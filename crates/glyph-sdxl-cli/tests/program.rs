@@ -165,6 +165,18 @@ fn the_fixtures_come_out_as_from_diffusers() {
 }
 
 #[test]
+fn data_writes_a_dataset_or_a_contact_sheet() {
+    let desk = Desk::with(&[]);
+    let written = desk.run("data designs --count 3 --seed 1 --languages zh,en --size 64x64 -o set --json", &[]);
+    assert_eq!((written.status, written.out.trim()), (0, r#"{"folder":"set","samples":3}"#), "{}", written.errors);
+    assert_eq!(std::fs::read_to_string(desk.path("set/train/metadata.jsonl")).unwrap().lines().count(), 3);
+    assert_eq!(desk.run("data glyphs --count 3 -o set", &[]).status, 1);
+    assert_eq!(desk.run("data glyphs --languages xx -o other", &[]).status, 2);
+    assert_eq!(desk.run("data glyphs --negatives 7 -o sheet.png", &[]).status, 0);
+    assert_eq!(image::image_dimensions(desk.path("sheet.png")).unwrap(), (1828, 1372));
+}
+
+#[test]
 #[ignore = "needs the golden vectors"]
 fn the_golden_cases_come_out_as_from_the_authors_code() {
     let (desk, folder) = (Desk::with(&[]), golden().join("glyph-tiny"));

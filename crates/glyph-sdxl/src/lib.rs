@@ -26,6 +26,8 @@ pub mod train;
 pub use builder::PipelineBuilder;
 pub use checker::Checker;
 pub use error::Error;
+#[cfg(feature = "train")]
+pub use glyph_data as data;
 pub use glyph_design::{Color, Design, DesignError, Language, Rect, Size, TextBox, Warning};
 pub use glyph_diffusion::{Sampler, SdxlError};
 pub use glyph_nano::NanoError;
@@ -34,4 +36,4 @@ pub use image::RgbImage;
 pub use noise::Noise;
 pub use options::Options;
 pub use pipeline::{Pipeline, Progress};
-pub use poster::Poster;
+pub use poster::{Poster, save_png};

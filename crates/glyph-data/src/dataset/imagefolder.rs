@@ -1,0 +1,64 @@
+//! Loose pictures, annotated by a `metadata.jsonl` or `metadata.csv` in a folder above them, or by a `.txt` beside them.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use unicode_normalization::UnicodeNormalization;
+
+use super::row::Row;
+use super::{Entry, PICTURES};
+use crate::error::InFile;
+use crate::files::{has_extension, read_text};
+use crate::{Annotation, DataError};
+
+/// Systems differ in their slashes and in how they compose accents.
+fn key(path: &Path) -> PathBuf {
+    path.to_string_lossy().replace('\\', "/").nfc().collect::<String>().into()
+}
+
+/// Each row, with its line.
+fn rows(path: &Path) -> Result<Vec<(usize, Row)>, DataError> {
+    let text = read_text(path)?;
+    if has_extension(path, &["jsonl"]) {
+        let lines = (1..).zip(text.lines()).filter(|(_, line)| !line.trim().is_empty());
+        let parse = |(number, line)| {
+            serde_json::from_str(line).map(|row| (number, row)).map_err(|it| format!("line {number}: {it}"))
+        };
+        return lines.map(parse).collect::<Result<_, _>>().in_file(path);
+    }
+    // Spreadsheets in much of Europe separate with semicolons.
+    let header = text.lines().next().unwrap_or_default();
+    let delimiter = if header.contains(';') && !header.contains(',') { b';' } else { b',' };
+    let mut reader = csv::ReaderBuilder::new().delimiter(delimiter).trim(csv::Trim::All).from_reader(text.as_bytes());
+    (2..)
+        .zip(reader.deserialize())
+        .map(|(number, row)| row.map(|row| (number, row)))
+        .collect::<Result<_, _>>()
+        .in_file(path)
+}
+
+/// The pictures among `files`.
+pub(super) fn entries(files: &[PathBuf]) -> Result<Vec<Entry>, DataError> {
+    let pictures = || files.iter().filter(|file| has_extension(file, &PICTURES));
+    let mut annotations: BTreeMap<_, Option<Annotation>> = pictures().map(|file| (key(file), None)).collect();
+    for table in files.iter().filter(|file| file.ends_with("metadata.jsonl") || file.ends_with("metadata.csv")) {
+        for (line, row) in rows(table)? {
+            let fault = |reason: &str| DataError::file(table, format!("line {line}: {reason}"));
+            let name = row.file_name.clone().ok_or_else(|| fault("it has no file_name"))?;
+            match annotations.get_mut(&key(&table.with_file_name(&name))) {
+                None => return Err(fault(&format!("{name} is not a PNG, JPEG or WebP picture in this folder"))),
+                Some(Some(_)) => return Err(fault(&format!("{name} is listed twice"))),
+                Some(annotation) => *annotation = Some(row.into_annotation().map_err(|reason| fault(&reason))?),
+            }
+        }
+    }
+    let entry = |file: &PathBuf| {
+        let (mut annotation, beside) =
+            (annotations.remove(&key(file)).flatten().unwrap_or_default(), file.with_extension("txt"));
+        if annotation.caption.is_empty() && beside.is_file() {
+            annotation.caption = read_text(&beside)?.trim().into();
+        }
+        Ok(Entry { name: file.clone(), member: None, annotation })
+    };
+    pictures().map(entry).collect()
+}

@@ -1,0 +1,89 @@
+//! Datasets on disk. We write Hugging Face's imagefolder, and read that and WebDataset.
+
+mod imagefolder;
+mod row;
+mod webdataset;
+mod write;
+
+use std::fs::File;
+use std::io::{Cursor, Read, Seek, SeekFrom};
+use std::ops::Range;
+use std::path::{Path, PathBuf};
+
+use image::{DynamicImage, ImageDecoder, ImageReader, RgbImage};
+
+use crate::error::InFile;
+use crate::files::{files_under, has_extension};
+use crate::{Annotation, DataError, Sample};
+pub use write::Shard;
+
+const PICTURES: [&str; 4] = ["png", "jpg", "jpeg", "webp"];
+
+struct Entry {
+    /// A file, or an archive's path followed by a member's.
+    name: PathBuf,
+    /// For a member, its archive and its bytes there.
+    member: Option<(PathBuf, Range<u64>)>,
+    annotation: Annotation,
+}
+
+/// Pictures and their annotations. Opening reads the annotations; a picture is read when it is asked for.
+pub struct Dataset(Vec<Entry>);
+
+impl Dataset {
+    /// Opens an imagefolder, a WebDataset shard, or a folder of either.
+    pub fn open(path: &Path) -> Result<Self, DataError> {
+        let files = files_under(path)?;
+        let mut entries = imagefolder::entries(&files)?;
+        for shard in files.iter().filter(|file| has_extension(file, &["tar"])) {
+            entries.extend(webdataset::entries(shard)?);
+        }
+        if entries.is_empty() {
+            return Err(DataError::file(path, "there is no PNG, JPEG or WebP picture there, loose or in a .tar"));
+        }
+        Ok(Self(entries))
+    }
+
+    /// Never 0.
+    #[allow(clippy::len_without_is_empty)]
+    pub fn len(&self) -> usize {
+        self.0.len()
+    }
+
+    /// Refuses, by name, a picture that has no caption.
+    pub fn require_captions(&self) -> Result<(), DataError> {
+        let mut bare = self.0.iter().filter(|entry| entry.annotation.caption.is_empty());
+        let Some(first) = bare.next() else { return Ok(()) };
+        let others = Some(bare.count()).filter(|&count| count > 0).map(|count| format!(", nor have {count} more"));
+        let advice = "give each a `text` in metadata.jsonl or metadata.csv, or a .txt file of the same name";
+        Err(DataError::file(&first.name, format!("it has no caption{}; {advice}", others.unwrap_or_default())))
+    }
+
+    /// Reads picture `index`, which is below [`len`](Self::len). It is turned upright, and laid on white.
+    pub fn get(&self, index: usize) -> Result<Sample, DataError> {
+        let Entry { name, member, annotation } = &self.0[index];
+        let bytes = match member {
+            None => std::fs::read(name),
+            Some((archive, range)) => File::open(archive).and_then(|mut file| {
+                let mut bytes = Vec::new();
+                file.seek(SeekFrom::Start(range.start))?;
+                file.take(range.end - range.start).read_to_end(&mut bytes).map(|_| bytes)
+            }),
+        };
+        Ok(Sample { image: decode(&bytes.in_file(name)?).in_file(name)?, annotation: annotation.clone() })
+    }
+}
+
+fn decode(bytes: &[u8]) -> image::ImageResult<RgbImage> {
+    let mut decoder = ImageReader::new(Cursor::new(bytes)).with_guessed_format()?.into_decoder()?;
+    image::Limits::default().reserve(decoder.total_bytes())?;
+    let orientation = decoder.orientation()?;
+    let mut picture = DynamicImage::from_decoder(decoder)?;
+    picture.apply_orientation(orientation);
+    if picture.has_alpha() {
+        let mut white = image::RgbaImage::from_pixel(picture.width(), picture.height(), [255; 4].into());
+        image::imageops::overlay(&mut white, &picture, 0, 0);
+        picture = white.into();
+    }
+    Ok(picture.into_rgb8())
+}

@@ -1,0 +1,241 @@
+//! Glyph images and design images. Sample `i` depends only on the settings and `i`.
+
+use std::path::PathBuf;
+
+use glyph_augment::Variation;
+use glyph_design::{Color, Rect, Size, TableColor};
+use image::RgbImage;
+use rand::seq::{IndexedRandom, SliceRandom};
+use rand::{Rng, RngExt, SeedableRng};
+use rand_chacha::ChaCha8Rng;
+
+use crate::backgrounds::Backgrounds;
+use crate::layouts::{Layouts, Slot, lengths, text_bytes};
+use crate::mixture::{MIXED, Mixture, Script};
+use crate::wording::{Length, write};
+use crate::{Annotation, DataError, Font, Lettering, Sample, Style};
+
+/// The texts and fonts that are tried for one box.
+const ATTEMPTS: usize = 100;
+/// WCAG's least contrast for large text.
+const READABLE: f32 = 3.0;
+
+/// What is behind the text.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Kind {
+    /// Black, for aligning the glyph encoder.
+    #[default]
+    Glyphs,
+    /// A picture with a caption, for training the diffusion model.
+    Designs,
+}
+
+/// What samples are made of. The defaults need no files.
+#[derive(Clone, Debug, Default)]
+pub struct DataSettings {
+    /// Glyph images or design images.
+    pub kind: Kind,
+    /// Chooses the samples.
+    pub seed: u64,
+    /// From 32 to 2048 a side; by default 224×224 for glyph images, and 1024×1024 for designs.
+    pub size: Option<Size>,
+    /// Codes, `mixed`, or languages' files, each perhaps followed by `:SHARE`. By default the paper's mixture.
+    pub languages: Vec<String>,
+    /// Font files and folders, in place of the bundled fonts.
+    pub fonts: Vec<PathBuf>,
+    /// The `data` folder of the Python package wordfreq, in place of the languages' own words.
+    pub wordfreq: Option<PathBuf>,
+    /// A folder of English design files, in place of generated layouts.
+    pub layouts: Option<PathBuf>,
+    /// A dataset of captioned pictures, in place of generated backgrounds.
+    pub backgrounds: Option<PathBuf>,
+}
+
+/// An endless set of samples. Several threads may draw from it.
+pub struct Generator {
+    seed: u64,
+    size: Size,
+    mixture: Mixture,
+    layouts: Layouts,
+    backgrounds: Backgrounds,
+}
+
+#[derive(Clone)]
+struct FilledBox<'a> {
+    rect: Rect,
+    script: &'a Script,
+    text: String,
+    font: &'a Font,
+    color: Color,
+}
+
+impl Generator {
+    /// The most negatives of one sample.
+    pub const NEGATIVE_LIMIT: usize = 63;
+
+    /// Reads and checks every file that the settings name, except for the pixels of backgrounds.
+    pub fn new(settings: &DataSettings) -> Result<Self, DataError> {
+        let usual = if settings.kind == Kind::Glyphs { Size::new(224, 224) } else { Size::new(1024, 1024) };
+        let size = settings.size.unwrap_or(usual);
+        if size.within(32..=2048).is_err() {
+            return Err(DataError::Settings(format!("the size {size} is not from 32 to 2048 pixels a side")));
+        }
+        let backgrounds = match (settings.kind, &settings.backgrounds) {
+            (Kind::Glyphs, None) => Backgrounds::Black,
+            (Kind::Glyphs, Some(_)) => return Err(DataError::Settings("glyph images have no backgrounds".into())),
+            (Kind::Designs, None) => Backgrounds::scenes(),
+            (Kind::Designs, Some(path)) => Backgrounds::pictures(path)?,
+        };
+        let layouts = settings.layouts.as_ref().map(|path| Layouts::open(path, size)).transpose()?.unwrap_or_default();
+        Ok(Self { seed: settings.seed, size, mixture: Mixture::new(settings)?, layouts, backgrounds })
+    }
+
+    /// Each language's code, and how many words and fonts it has.
+    pub fn languages(&self) -> impl Iterator<Item = (&str, usize, usize)> {
+        self.mixture.scripts.iter().map(|it| (it.language.code.as_str(), it.language.words.len(), it.fonts.len()))
+    }
+
+    /// Sample `index`, followed by hard negatives in which every box has another spelling, or font, or colour.
+    pub fn group(&self, index: u64, negatives: usize) -> Result<Vec<Sample>, DataError> {
+        if negatives > Self::NEGATIVE_LIMIT {
+            return Err(DataError::Settings(format!("a sample has at most {} negatives", Self::NEGATIVE_LIMIT)));
+        }
+        let mut random = ChaCha8Rng::seed_from_u64(self.seed);
+        random.set_stream(index);
+        let (script, slots) = (self.mixture.draw(&mut random), self.layouts.draw(self.size, &mut random));
+        let (background, caption) = self.backgrounds.draw(self.size, &mut random)?;
+        let fill = |(slot, length)| self.fill(script, slot, length, &background, &mut random);
+        let boxes: Vec<_> = slots.iter().zip(lengths(&slots)).map(fill).collect::<Result<_, _>>()?;
+
+        // Where there are too few fonts or colours, the spelling changes instead.
+        let varied = [Variation::draw(&mut random), Variation::Text].into_iter().find_map(|variation| {
+            let spare =
+                text_bytes(boxes.len()).saturating_sub(boxes.iter().map(|it| it.text.len()).sum()) / boxes.len();
+            boxes
+                .iter()
+                .map(|it| self.vary(it, variation, negatives, spare, &background, &mut random))
+                .collect::<Option<Vec<_>>>()
+        });
+        let varied = varied.ok_or_else(|| {
+            DataError::Settings(format!(
+                "sample {index}: its language's edits cannot make {negatives} different negatives"
+            ))
+        })?;
+        let lang = script.map_or(MIXED, |script| &script.language.code);
+        let negative = |number: usize| varied.iter().map(|variants| variants[number].clone()).collect();
+        let versions = [boxes].into_iter().chain((0..negatives).map(negative));
+        Ok(versions.map(|boxes| self.render(boxes, background.clone(), &caption, lang)).collect())
+    }
+
+    /// Sample `index`.
+    pub fn sample(&self, index: u64) -> Result<Sample, DataError> {
+        Ok(self.group(index, 0)?.remove(0))
+    }
+
+    fn fill<'a>(
+        &'a self,
+        script: Option<&'a Script>,
+        slot: &Slot,
+        length: Length,
+        background: &RgbImage,
+        random: &mut impl Rng,
+    ) -> Result<FilledBox<'a>, DataError> {
+        let any = |random: &mut _| self.mixture.scripts.choose(random).expect("a mixture has a language");
+        let (mixed, script) = (script.is_none(), script.unwrap_or_else(|| any(random)));
+        let readable = self.readable_colors(slot.rect, background);
+        let own = slot.color.map(|color| TableColor::nearest(color).color()).filter(|color| readable.contains(color));
+        let color = own.unwrap_or_else(|| *readable.choose(random).expect("the best colour is always kept"));
+        let attempt = |attempt: usize| {
+            // An English design needs no translation into English, if a font has its characters.
+            let english = slot.text.clone().filter(|text| script.language.code == "en" && text.len() <= length.bytes);
+            let text = english.filter(|_| attempt < ATTEMPTS / 2).unwrap_or_else(|| {
+                let second = if mixed && random.random_bool(0.3) { any(random) } else { script };
+                write(&[&script.language, &script.language, &second.language], length, random)
+            });
+            let font = script.fonts.choose(random)?;
+            Lettering::new(font, &text).map(|_| FilledBox { rect: slot.rect, script, text, font, color })
+        };
+        (0..ATTEMPTS).find_map(attempt).ok_or_else(|| {
+            DataError::Fonts(format!("the fonts for {} lack its characters, or draw them blank", script.language.code))
+        })
+    }
+
+    /// The table's colours that stand out from all that is behind a box, or else the one that does best.
+    fn readable_colors(&self, rect: Rect, background: &RgbImage) -> Vec<Color> {
+        if matches!(self.backgrounds, Backgrounds::Black) {
+            return TableColor::all().map(TableColor::color).filter(|&color| color != Color::BLACK).collect();
+        }
+        let [left, top, width, height] = rect.pixels(self.size);
+        let along = |start: f32, length: f32, step: u32, side: u32| {
+            ((start + length * (step as f32 + 0.5) / 12.0) as u32).min(side - 1)
+        };
+        let behind = |index: u32| {
+            let (x, y) =
+                (along(left, width, index % 12, self.size.width), along(top, height, index / 12, self.size.height));
+            (Color(background.get_pixel(x, y).0).contrast(Color::BLACK) * 100.0) as u32
+        };
+        let brightnesses: Vec<_> = (0..144).map(behind).collect();
+        let worst_contrast = |color: Color| {
+            let own = color.contrast(Color::BLACK) * 100.0;
+            brightnesses
+                .iter()
+                .map(|&other| own.max(other as f32) / own.min(other as f32))
+                .fold(f32::INFINITY, f32::min)
+        };
+        let scored: Vec<_> =
+            TableColor::all().map(TableColor::color).map(|color| (color, worst_contrast(color))).collect();
+        let needed = scored.iter().map(|&(_, contrast)| contrast).fold(0.0, f32::max).min(READABLE);
+        scored.into_iter().filter(|&(_, contrast)| contrast >= needed).map(|(color, _)| color).collect()
+    }
+
+    /// `count` different variants of a box, whose text may grow by `spare` bytes.
+    fn vary<'a>(
+        &self,
+        original: &FilledBox<'a>,
+        variation: Variation,
+        count: usize,
+        spare: usize,
+        background: &RgbImage,
+        random: &mut impl Rng,
+    ) -> Option<Vec<FilledBox<'a>>> {
+        let FilledBox { script, text, font, .. } = original;
+        let variants: Vec<_> = match variation {
+            _ if count == 0 => Vec::new(),
+            Variation::Text => {
+                let usable = |other: &str| other.len() <= text.len() + spare && Lettering::new(font, other).is_some();
+                let texts = script.negatives(text, count, usable, random)?;
+                texts.into_iter().map(|text| FilledBox { text, ..*original }).collect()
+            }
+            Variation::Font => {
+                let mut fonts: Vec<_> = script.fonts.iter().filter(|other| other.name() != font.name()).collect();
+                fonts.shuffle(random);
+                let able = fonts.into_iter().filter(|font| Lettering::new(font, text).is_some());
+                able.take(count).map(|font| FilledBox { font, ..original.clone() }).collect()
+            }
+            Variation::Color => {
+                let (mut colors, mut taken) = (self.readable_colors(original.rect, background), vec![original.color]);
+                colors.shuffle(random);
+                for color in colors {
+                    if taken.len() <= count && taken.iter().all(|other| other.differs_visibly(color)) {
+                        taken.push(color);
+                    }
+                }
+                taken[1..].iter().map(|&color| FilledBox { color, ..original.clone() }).collect()
+            }
+        };
+        (variants.len() == count).then_some(variants)
+    }
+
+    fn render(&self, boxes: Vec<FilledBox>, mut image: RgbImage, caption: &str, lang: &str) -> Sample {
+        let mut annotation = Annotation { caption: caption.into(), lang: lang.into(), ..Annotation::default() };
+        for FilledBox { rect, script, text, font, color } in boxes {
+            let lettering = Lettering::new(font, &text).expect("the box was filled with a text that its font can draw");
+            lettering.draw(&mut image, rect.pixels(self.size), color);
+            let (color, font, lang) = (color.to_string(), font.name().into(), script.language.code.clone());
+            annotation.texts.push(text);
+            annotation.styles.push(Style { color, font, lang });
+            annotation.bbox.push([rect.left, rect.top, rect.width, rect.height]);
+        }
+        Sample { image, annotation }
+    }
+}
