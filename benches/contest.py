@@ -78,7 +78,9 @@ class Contest:
             if way == "openvino"
             else ["sdxl", "glyph"]
         )
-        for path in (path for folder in folders for path in (self.model / folder).rglob("*") if path.is_file()):
+        paths = [path for folder in folders for path in (self.model / folder).rglob("*") if path.is_file()]
+        # Linux is quick to drop pages that have been read only once.
+        for path in paths * 2:
             with path.open("rb", buffering=0) as file:
                 while file.read(1 << 24):
                     pass

@@ -11,8 +11,11 @@ use rayon::prelude::*;
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 fn main() -> anyhow::Result<()> {
-    let [_, language, font, samples, ..] = &std::env::args().collect::<Vec<_>>()[..] else { bail!("pillow.py runs this") };
-    let settings = DataSettings { languages: vec![language.into()], fonts: vec![font.into()], ..DataSettings::default() };
+    let [_, language, font, samples, ..] = &std::env::args().collect::<Vec<_>>()[..] else {
+        bail!("pillow.py runs this")
+    };
+    let settings =
+        DataSettings { languages: vec![language.into()], fonts: vec![font.into()], ..DataSettings::default() };
     let samples: u64 = samples.parse()?;
     for threads in [1, 0] {
         let (pool, started) = (rayon::ThreadPoolBuilder::new().num_threads(threads).build()?, Instant::now());

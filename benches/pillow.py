@@ -1,4 +1,4 @@
-"""Times glyph images beside the same texts, boxes and fonts drawn with Pillow in the authors' way. See docs/speed.md."""
+"""Times glyph images beside the same texts, boxes and fonts in Pillow, the authors' way. See docs/speed.md."""
 
 import json
 import subprocess
@@ -27,7 +27,7 @@ def wrap(text: str, font: Any, width: float, gap: str) -> str:
 
 
 def draw(row: dict[str, Any], font_file: Path) -> None:
-    """Each box gets the largest whole size from 1 to 200 that fits, by a binary search that opens the font each time."""
+    """Each box gets the largest whole size from 1 to 200 that fits, by a binary search that reopens the font."""
     pen, gap = ImageDraw.Draw(Image.new("RGB", (SIDE, SIDE))), "" if row["lang"] == "zh" else " "
     for text, style, box in zip(row["texts"], row["styles"], row["bbox"], strict=True):
         (left, top, width, height), fits, too_large = (SIDE * value for value in box), 1, 201

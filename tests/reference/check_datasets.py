@@ -1,4 +1,4 @@
-"""Checks our datasets against the Python libraries, both ways: check_datasets.py PROGRAM. Needs datasets and webdataset."""
+"""Checks our datasets against the Python packages datasets and webdataset, both ways: check_datasets.py PROGRAM."""
 
 import subprocess
 import sys

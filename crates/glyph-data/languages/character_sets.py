@@ -1,6 +1,6 @@
 """Writes the Chinese, Japanese and Korean character sets, at the paper's sizes and in the order of their code points.
 
-Usage: character_sets.py Unihan_OtherMappings.txt.bz2. Needs wordfreq, by Robyn Speer, whose counts choose the characters.
+Usage: character_sets.py Unihan_OtherMappings.txt.bz2. Needs wordfreq, by Robyn Speer, whose counts choose them.
 """
 
 import bz2

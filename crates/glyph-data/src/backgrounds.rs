@@ -3,13 +3,18 @@
 use std::path::Path;
 use std::sync::OnceLock;
 
-use glyph_design::Size;
+use glyph_design::{Color, Rect, Size, TableColor};
 use image::imageops::FilterType;
 use image::{DynamicImage, RgbImage};
 use rand::seq::IteratorRandom;
 use rand::{Rng, RngExt};
 
 use crate::{DataError, Dataset, Hue, LAYERS, Motif, Scene, caption};
+
+/// WCAG's least contrast for large text.
+const READABLE: f32 = 3.0;
+/// A box's background is looked at on a grid of this many points a side.
+const PROBES: u32 = 12;
 
 /// Each layer's share of each pixel, out of 255, over one period of a motif.
 type Shares = Vec<[u8; LAYERS]>;
@@ -30,6 +35,31 @@ impl Backgrounds {
         let pictures = Dataset::open(path)?;
         pictures.require_captions()?;
         Ok(Self::Pictures(pictures))
+    }
+
+    /// The table's colours that stand out from nine tenths of what is behind a box, or else the one that does best. The
+    /// last tenth is let go, because a few stars on a night sky would leave only murky colours.
+    pub fn readable_colors(&self, picture: &RgbImage, rect: Rect) -> Vec<Color> {
+        let colors = TableColor::all().map(TableColor::color);
+        if matches!(self, Self::Black) {
+            return colors.filter(|&color| color != Color::BLACK).collect();
+        }
+        let [left, top, width, height] = rect.pixels(Size::new(picture.width(), picture.height()));
+        let along = |step: u32| (step as f32 + 0.5) / PROBES as f32;
+        // The contrast of two colours is the ratio of their contrasts with black.
+        let brightness = |index: u32| {
+            let (x, y) = ((left + width * along(index % PROBES)) as u32, (top + height * along(index / PROBES)) as u32);
+            Color(picture.get_pixel(x.min(picture.width() - 1), y.min(picture.height() - 1)).0).contrast(Color::BLACK)
+        };
+        let behind: Vec<_> = (0..PROBES * PROBES).map(brightness).collect();
+        let score = |color: Color| {
+            let own = color.contrast(Color::BLACK);
+            let mut contrasts: Vec<_> = behind.iter().map(|&other| own.max(other) / own.min(other)).collect();
+            (color, *contrasts.select_nth_unstable_by(behind.len() / 10, f32::total_cmp).1)
+        };
+        let scored: Vec<_> = colors.map(score).collect();
+        let needed = scored.iter().map(|&(_, contrast)| contrast).fold(0.0, f32::max).min(READABLE);
+        scored.into_iter().filter(|&(_, contrast)| contrast >= needed).map(|(color, _)| color).collect()
     }
 
     /// A picture, and its caption.

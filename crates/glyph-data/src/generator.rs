@@ -17,8 +17,6 @@ use crate::{Annotation, DataError, Font, Lettering, Sample, Style};
 
 /// The texts and fonts that are tried for one box.
 const ATTEMPTS: usize = 100;
-/// WCAG's least contrast for large text.
-const READABLE: f32 = 3.0;
 
 /// What is behind the text.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -142,7 +140,7 @@ impl Generator {
     ) -> Result<FilledBox<'a>, DataError> {
         let any = |random: &mut _| self.mixture.scripts.choose(random).expect("a mixture has a language");
         let (mixed, script) = (script.is_none(), script.unwrap_or_else(|| any(random)));
-        let readable = self.readable_colors(slot.rect, background);
+        let readable = self.backgrounds.readable_colors(background, slot.rect);
         let own = slot.color.map(|color| TableColor::nearest(color).color()).filter(|color| readable.contains(color));
         let color = own.unwrap_or_else(|| *readable.choose(random).expect("the best colour is always kept"));
         let attempt = |attempt: usize| {
@@ -158,34 +156,6 @@ impl Generator {
         (0..ATTEMPTS).find_map(attempt).ok_or_else(|| {
             DataError::Fonts(format!("the fonts for {} lack its characters, or draw them blank", script.language.code))
         })
-    }
-
-    /// The table's colours that stand out from all that is behind a box, or else the one that does best.
-    fn readable_colors(&self, rect: Rect, background: &RgbImage) -> Vec<Color> {
-        if matches!(self.backgrounds, Backgrounds::Black) {
-            return TableColor::all().map(TableColor::color).filter(|&color| color != Color::BLACK).collect();
-        }
-        let [left, top, width, height] = rect.pixels(self.size);
-        let along = |start: f32, length: f32, step: u32, side: u32| {
-            ((start + length * (step as f32 + 0.5) / 12.0) as u32).min(side - 1)
-        };
-        let behind = |index: u32| {
-            let (x, y) =
-                (along(left, width, index % 12, self.size.width), along(top, height, index / 12, self.size.height));
-            (Color(background.get_pixel(x, y).0).contrast(Color::BLACK) * 100.0) as u32
-        };
-        let brightnesses: Vec<_> = (0..144).map(behind).collect();
-        let worst_contrast = |color: Color| {
-            let own = color.contrast(Color::BLACK) * 100.0;
-            brightnesses
-                .iter()
-                .map(|&other| own.max(other as f32) / own.min(other as f32))
-                .fold(f32::INFINITY, f32::min)
-        };
-        let scored: Vec<_> =
-            TableColor::all().map(TableColor::color).map(|color| (color, worst_contrast(color))).collect();
-        let needed = scored.iter().map(|&(_, contrast)| contrast).fold(0.0, f32::max).min(READABLE);
-        scored.into_iter().filter(|&(_, contrast)| contrast >= needed).map(|(color, _)| color).collect()
     }
 
     /// `count` different variants of a box, whose text may grow by `spare` bytes.
@@ -213,7 +183,8 @@ impl Generator {
                 able.take(count).map(|font| FilledBox { font, ..original.clone() }).collect()
             }
             Variation::Color => {
-                let (mut colors, mut taken) = (self.readable_colors(original.rect, background), vec![original.color]);
+                let (mut colors, mut taken) =
+                    (self.backgrounds.readable_colors(background, original.rect), vec![original.color]);
                 colors.shuffle(random);
                 for color in colors {
                     if taken.len() <= count && taken.iter().all(|other| other.differs_visibly(color)) {

@@ -132,7 +132,7 @@ impl Language {
         let both_cases: String =
             [characters.to_lowercase(), characters.to_uppercase(), characters].join(" ").nfc().collect();
         let mut language = Self {
-            code: file.code,
+            code: file.code.trim().to_lowercase(),
             words: Vec::new(),
             characters: graphemes(&both_cases).collect::<BTreeSet<_>>().into_iter().collect(),
             punctuation: graphemes(&file.punctuation).collect(),

@@ -7,6 +7,8 @@ use glyph_data::{DataError, DataSettings, Dataset, Generator, Kind, Sample, Shar
 use glyph_design::Size;
 use image::{ImageFormat, RgbImage};
 
+type Files<'a> = &'a [(&'a str, &'a [u8])];
+
 fn small(kind: Kind) -> DataSettings {
     DataSettings { kind, size: Some(Size::new(64, 48)), ..DataSettings::default() }
 }
@@ -22,7 +24,7 @@ fn picture(color: [u8; 3], format: ImageFormat) -> Vec<u8> {
     bytes.into_inner()
 }
 
-fn folder_with(files: &[(&str, &[u8])]) -> tempfile::TempDir {
+fn folder_with(files: Files) -> tempfile::TempDir {
     let folder = tempfile::tempdir().unwrap();
     for (name, bytes) in files {
         std::fs::create_dir_all(folder.path().join(name).parent().unwrap()).unwrap();
@@ -61,10 +63,10 @@ fn a_cancelled_run_leaves_nothing() {
 #[test]
 fn captions_come_from_json_lines_a_spreadsheet_or_text_files() {
     let (png, jpeg) = (picture([200, 0, 0], ImageFormat::Png), picture([0, 0, 200], ImageFormat::Jpeg));
-    let tables: [&[(&str, &[u8])]; 4] = [
+    let tables: [Files; 4] = [
         &[("metadata.jsonl", "\u{feff}{\"file_name\": \"sub\\\\b.JPG\", \"caption\": \"12\"}\r\n\r\n{\"file_name\": \"e\u{301}.png\", \"text\": \"red, plain\", \"bbox\": 1}".as_bytes())],
         &[("metadata.csv", "\u{feff}file_name,text\r\né.png,\"red, plain\"\r\n./sub/b.JPG,12\r\n".as_bytes())],
-        &[("metadata.csv", "file_name;text\né.png;red, plain\nsub/b.JPG; 12\n".as_bytes())],
+        &[("Metadata.CSV", "File_Name;Text\né.png;red, plain\n;\n \nsub/b.JPG; 12\n".as_bytes())],
         &[("é.txt", b"red, plain\r\n"), ("sub/b.txt", b"12")],
     ];
     for table in tables {
@@ -95,13 +97,13 @@ fn a_webdataset_shard_reads_like_a_folder() {
 #[test]
 fn backgrounds_are_used_with_their_captions_and_a_fault_names_its_file() {
     let png = picture([0, 0, 90], ImageFormat::Png);
-    let first_sample = |files: &[(&str, &[u8])]| {
+    let first_sample = |files: Files| {
         let folder = folder_with(files);
         Generator::new(&DataSettings { backgrounds: Some(folder.path().into()), ..small(Kind::Designs) })?.sample(0)
     };
     let sample = first_sample(&[("a.png", &png), ("a.txt", b"night")]).unwrap();
     assert_eq!((sample.annotation.caption.as_str(), sample.image.get_pixel(0, 0).0), ("night", [0, 0, 90]));
-    let faults: [(&[(&str, &[u8])], &str); 6] = [
+    let faults: [(Files, &str); 6] = [
         (&[("a.png", &png), ("a.txt", b"night"), ("bare.png", &png)], "bare.png: it has no caption"),
         (&[("a.png", &png[..40]), ("a.txt", b"night")], "a.png: "),
         (&[("a.png", &png), ("a.txt", b"caf\xe9")], "a.txt: its encoding is not UTF-8"),

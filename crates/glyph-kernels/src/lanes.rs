@@ -77,3 +77,19 @@ impl Mul<f32> for Lanes {
         self * Self([factor; LANES])
     }
 }
+
+/// Four perfect shuffles, which the compiler turns into vector permutations. It moves bits, and does no arithmetic.
+#[inline(always)]
+pub(crate) fn transpose(square: &mut [Lanes; LANES]) {
+    const HALF: usize = LANES / 2;
+    for _ in 0..LANES.ilog2() {
+        let rows = *square;
+        for row in 0..HALF {
+            let pair: &mut [f32; 2 * LANES] = bytemuck::cast_mut(&mut square.as_chunks_mut::<2>().0[row]);
+            for lane in 0..LANES {
+                pair[2 * lane] = rows[row].0[lane];
+                pair[2 * lane + 1] = rows[row + HALF].0[lane];
+            }
+        }
+    }
+}

@@ -1,10 +1,13 @@
 //! The right operand of a product, laid out as the tile reads it: panel by panel, then along the depth.
 
+use std::mem::MaybeUninit;
+
 use rayon::prelude::*;
 
 use crate::{
     Format, Isa,
     format::{DEPTH_MULTIPLE, bf16_bits, encode_weights},
+    lanes::{LANES, Lanes, transpose},
     tile::{Line, PANEL},
 };
 
@@ -31,11 +34,28 @@ pub(crate) struct PanelScales {
 }
 
 impl Packed {
-    fn zeros(format: Format, columns: usize, [stack, depth]: [usize; 2]) -> Self {
+    /// `fill` gets each panel's number, and its lines and scales, which start as zeros and ones. Clearing a panel in the
+    /// thread that fills it spreads the page faults, which are much of the time to load a model.
+    fn build(
+        format: Format,
+        columns: usize,
+        [stack, depth]: [usize; 2],
+        fill: impl Fn(usize, &mut [Line], &mut [PanelScales]) + Sync,
+    ) -> Self {
         let panels = columns.div_ceil(PANEL);
         let words = stack * depth.next_multiple_of(DEPTH_MULTIPLE) / format.per_word();
-        let scales = vec![PanelScales { scale: [1.0; PANEL], total: [0; PANEL] }; panels * stack];
-        Self { format, columns, words, lines: bytemuck::zeroed_vec(panels * words), scales }
+        let mut scales = vec![PanelScales { scale: [1.0; PANEL], total: [0; PANEL] }; panels * stack];
+        let mut lines = Vec::with_capacity(panels * words);
+        let parts =
+            lines.spare_capacity_mut()[..panels * words].par_chunks_mut(words).zip(scales.par_chunks_mut(stack));
+        parts.enumerate().with_min_len(512usize.div_ceil(words)).for_each(|(panel, (lines, scales))| {
+            lines.fill(MaybeUninit::new(Line::ZERO));
+            // SAFETY: the lines were just initialised.
+            fill(panel, unsafe { lines.assume_init_mut() }, scales);
+        });
+        // SAFETY: the panels cover all the lines.
+        unsafe { lines.set_len(panels * words) };
+        Self { format, columns, words, lines, scales }
     }
 
     /// Packs a matrix that is given column by column, each `depth` long.
@@ -46,16 +66,13 @@ impl Packed {
     /// Packs `stack` matrices, one below the other and each with its own scales. If there are several, `depth` must need
     /// no padding.
     pub fn stacked(isa: Isa, format: Format, columns: usize, [stack, depth]: [usize; 2], column: WeightRows) -> Self {
-        let mut packed = Self::zeros(format, columns, [stack, depth]);
-        let words = packed.words;
-        let panels = packed.lines.par_chunks_mut(words).zip(packed.scales.par_chunks_mut(stack));
-        panels.enumerate().with_min_len(512usize.div_ceil(words)).for_each(|(panel, (lines, scales))| {
-            // Sixteen columns at a time fill whole cache lines.
-            const STRIP: usize = 16;
-            let mut values = vec![0.0; words * format.per_word()];
-            let mut strip = vec![0; STRIP * words];
-            for first in (0..PANEL.min(columns - panel * PANEL)).step_by(STRIP) {
-                for (lane, encoded) in (first..).zip(strip.chunks_exact_mut(words)) {
+        Self::build(format, columns, [stack, depth], |panel, lines, scales| {
+            // A strip of sixteen columns fills whole cache lines. One more block keeps them out of each other's cache sets.
+            let (words, blocks) = (lines.len(), lines.len().div_ceil(LANES) + 1);
+            let (mut values, mut strip) = (vec![0.0; words * format.per_word()], vec![Lanes::ZERO; LANES * blocks]);
+            for first in (0..PANEL.min(columns - panel * PANEL)).step_by(LANES) {
+                for (lane, encoded) in (first..).zip(strip.chunks_exact_mut(blocks)) {
+                    let encoded: &mut [u32] = &mut bytemuck::cast_slice_mut(encoded)[..words];
                     if panel * PANEL + lane >= columns {
                         encoded.fill(0);
                         continue;
@@ -67,14 +84,23 @@ impl Packed {
                         (scales.scale[lane], scales.total[lane]) = (quantisation.scale, quantisation.offset);
                     }
                 }
-                for (start, lines) in (0..).step_by(STRIP).zip(lines.chunks_mut(STRIP)) {
-                    for (lane, encoded) in (first..PANEL).zip(strip.chunks_exact(words)) {
-                        lines.iter_mut().zip(&encoded[start..]).for_each(|(line, &word)| line.0[lane] = word);
-                    }
-                }
+                isa.vectorise(
+                    #[inline(always)]
+                    || {
+                        let mut square = [Lanes::ZERO; LANES];
+                        for (block, lines) in lines.chunks_mut(LANES).enumerate() {
+                            for lane in 0..LANES {
+                                square[lane] = strip[lane * blocks + block];
+                            }
+                            transpose(&mut square);
+                            for (line, words) in lines.iter_mut().zip(&square) {
+                                line.floats().as_chunks_mut().0[first / LANES] = words.0;
+                            }
+                        }
+                    },
+                );
             }
-        });
-        packed
+        })
     }
 
     /// Packs a matrix that is given row by row, each `columns` long, as `F32` or `Bf16`.
@@ -87,9 +113,7 @@ impl Packed {
     ) -> Self {
         const BLOCK: usize = 128;
         assert!(matches!(format, Format::F32 | Format::Bf16));
-        let mut packed = Self::zeros(format, columns, [1, depth]);
-        let panels = packed.lines.par_chunks_mut(packed.words).enumerate();
-        panels.for_each(|(panel, lines)| {
+        Self::build(format, columns, [1, depth], |panel, lines, _| {
             let span = panel * PANEL..columns.min((panel + 1) * PANEL);
             let part = |index| if index < depth { &row(index)[span.clone()] } else { &[0.0; PANEL][..span.len()] };
             lines.par_chunks_mut(BLOCK).enumerate().with_min_len(4).for_each(|(block, lines)| {
@@ -108,8 +132,7 @@ impl Packed {
                     },
                 );
             });
-        });
-        packed
+        })
     }
 
     pub fn panels(&self) -> usize {

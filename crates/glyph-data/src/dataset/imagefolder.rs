@@ -16,6 +16,10 @@ fn key(path: &Path) -> PathBuf {
     path.to_string_lossy().replace('\\', "/").nfc().collect::<String>().into()
 }
 
+fn is_table(file: &Path) -> bool {
+    file.file_stem().is_some_and(|stem| stem.eq_ignore_ascii_case("metadata")) && has_extension(file, &["jsonl", "csv"])
+}
+
 /// Each row, with its line.
 fn rows(path: &Path) -> Result<Vec<(usize, Row)>, DataError> {
     let text = read_text(path)?;
@@ -26,22 +30,36 @@ fn rows(path: &Path) -> Result<Vec<(usize, Row)>, DataError> {
         };
         return lines.map(parse).collect::<Result<_, _>>().in_file(path);
     }
-    // Spreadsheets in much of Europe separate with semicolons.
-    let header = text.lines().next().unwrap_or_default();
-    let delimiter = if header.contains(';') && !header.contains(',') { b';' } else { b',' };
-    let mut reader = csv::ReaderBuilder::new().delimiter(delimiter).trim(csv::Trim::All).from_reader(text.as_bytes());
-    (2..)
-        .zip(reader.deserialize())
-        .map(|(number, row)| row.map(|row| (number, row)))
-        .collect::<Result<_, _>>()
-        .in_file(path)
+    // A spreadsheet's separator depends on its country.
+    let header = text.trim_start().lines().next().unwrap_or_default();
+    let delimiter = header.bytes().find(|byte| b",;\t".contains(byte)).unwrap_or(b',');
+    let mut reader =
+        csv::ReaderBuilder::new().delimiter(delimiter).trim(csv::Trim::All).flexible(true).from_reader(text.as_bytes());
+    let header: csv::StringRecord = reader.headers().in_file(path)?.iter().map(str::to_lowercase).collect();
+    if !header.iter().any(|column| column == "file_name") {
+        return Err(DataError::file(path, "its first line must name the columns, with file_name and text among them"));
+    }
+    let mut rows = Vec::new();
+    for record in reader.records() {
+        let record = record.in_file(path)?;
+        let line = record.position().map_or(0, |position| position.line() as usize);
+        if record.iter().all(str::is_empty) {
+            continue;
+        }
+        if record.len() != header.len() {
+            let reason = format!("line {line} has {} cells, and the first line {}", record.len(), header.len());
+            return Err(DataError::file(path, reason));
+        }
+        rows.push((line, record.deserialize(Some(&header)).in_file(path)?));
+    }
+    Ok(rows)
 }
 
 /// The pictures among `files`.
 pub(super) fn entries(files: &[PathBuf]) -> Result<Vec<Entry>, DataError> {
     let pictures = || files.iter().filter(|file| has_extension(file, &PICTURES));
     let mut annotations: BTreeMap<_, Option<Annotation>> = pictures().map(|file| (key(file), None)).collect();
-    for table in files.iter().filter(|file| file.ends_with("metadata.jsonl") || file.ends_with("metadata.csv")) {
+    for table in files.iter().filter(|file| is_table(file)) {
         for (line, row) in rows(table)? {
             let fault = |reason: &str| DataError::file(table, format!("line {line}: {reason}"));
             let name = row.file_name.clone().ok_or_else(|| fault("it has no file_name"))?;

@@ -4,6 +4,7 @@ use glyph_nn::{Compute, Inventory, TensorFile, Weights, WeightsError};
 
 /// A GPU keeps such a network. On the CPU it is built when it is needed and then dropped: that takes a second beside the
 /// minutes of an image, and saves gigabytes.
+#[allow(clippy::large_enum_variant, reason = "a model has five, and never moves them")]
 pub enum Part<Network> {
     Kept(Network),
     OnDemand { file: TensorFile, compute: Compute, build: Box<dyn Fn(&Weights) -> Network + Send + Sync> },

@@ -62,6 +62,7 @@ enum Source<'a> {
 }
 
 /// A large weight. On the CPU one from a file is left there, so that its layer can pack it.
+#[allow(clippy::large_enum_variant, reason = "it is taken apart at once")]
 pub(crate) enum Weight<const D: usize> {
     #[cfg(feature = "cpu")]
     Stored(Unread),
