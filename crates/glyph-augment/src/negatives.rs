@@ -32,7 +32,7 @@ fn as_drawn(text: &str) -> String {
 
 impl Augmenter<'_> {
     /// `count` texts that are `usable` and not empty, and that differ from `text` and from each other by more than white
-    /// space. There is no result if the edits cannot make that many.
+    /// space. Every text that `usable` accepts is among them. There is no result if the edits cannot make that many.
     pub fn negatives(
         &self,
         text: &str,

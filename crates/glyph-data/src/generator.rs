@@ -1,6 +1,8 @@
 //! Glyph images and design images. Sample `i` depends only on the settings and `i`.
 
 use std::path::PathBuf;
+use std::rc::Rc;
+use std::sync::Arc;
 
 use glyph_augment::Variation;
 use glyph_design::{Color, Rect, Size, TableColor};
@@ -10,7 +12,7 @@ use rand::{Rng, RngExt, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 
 use crate::backgrounds::Backgrounds;
-use crate::layouts::{Layouts, Slot, lengths, text_bytes};
+use crate::layouts::{Layouts, Slot, allowances};
 use crate::mixture::{MIXED, Mixture, Script};
 use crate::wording::{Length, write};
 use crate::{Annotation, DataError, Font, Lettering, Sample, Style};
@@ -64,7 +66,11 @@ struct FilledBox<'a> {
     script: &'a Script,
     text: String,
     font: &'a Font,
+    /// Of that text in that font.
+    lettering: Rc<Lettering>,
     color: Color,
+    /// The most bytes in a negative.
+    allowance: usize,
 }
 
 impl Generator {
@@ -102,21 +108,20 @@ impl Generator {
         random.set_stream(index);
         let (script, slots) = (self.mixture.draw(&mut random), self.layouts.draw(self.size, &mut random));
         let (background, caption) = self.backgrounds.draw(self.size, &mut random)?;
-        let fill = |(slot, length)| self.fill(script, slot, length, &background, &mut random);
-        let boxes: Vec<_> = slots.iter().zip(lengths(&slots)).map(fill).collect::<Result<_, _>>()?;
+        let fill = |(slot, allowance)| self.fill(script, slot, allowance, &background, &mut random);
+        let boxes: Vec<_> = slots.iter().zip(allowances(&slots)).map(fill).collect::<Result<_, _>>()?;
 
-        // Where there are too few fonts or colours, the spelling changes instead.
-        let varied = [Variation::draw(&mut random), Variation::Text].into_iter().find_map(|variation| {
-            let spare =
-                text_bytes(boxes.len()).saturating_sub(boxes.iter().map(|it| it.text.len()).sum()) / boxes.len();
+        // Where one kind of change has too few variants, another takes its place.
+        let kinds = [Variation::draw(&mut random), Variation::Text, Variation::Color, Variation::Font];
+        let varied = kinds.into_iter().find_map(|variation| {
             boxes
                 .iter()
-                .map(|it| self.vary(it, variation, negatives, spare, &background, &mut random))
+                .map(|it| self.vary(it, variation, negatives, &background, &mut random))
                 .collect::<Option<Vec<_>>>()
         });
         let varied = varied.ok_or_else(|| {
             DataError::Settings(format!(
-                "sample {index}: its language's edits cannot make {negatives} different negatives"
+                "sample {index}: there are not {negatives} different negatives of it; ask for fewer"
             ))
         })?;
         let lang = script.map_or(MIXED, |script| &script.language.code);
@@ -134,12 +139,14 @@ impl Generator {
         &'a self,
         script: Option<&'a Script>,
         slot: &Slot,
-        length: Length,
+        allowance: usize,
         background: &RgbImage,
         random: &mut impl Rng,
     ) -> Result<FilledBox<'a>, DataError> {
         let any = |random: &mut _| self.mixture.scripts.choose(random).expect("a mixture has a language");
         let (mixed, script) = (script.is_none(), script.unwrap_or_else(|| any(random)));
+        // A negative needs room to grow.
+        let length = Length { graphemes: slot.graphemes, bytes: allowance - allowance.min(36) / 3 };
         let readable = self.backgrounds.readable_colors(background, slot.rect);
         let own = slot.color.map(|color| TableColor::nearest(color).color()).filter(|color| readable.contains(color));
         let color = own.unwrap_or_else(|| *readable.choose(random).expect("the best colour is always kept"));
@@ -151,20 +158,20 @@ impl Generator {
                 write(&[&script.language, &script.language, &second.language], length, random)
             });
             let font = script.fonts.choose(random)?;
-            Lettering::new(font, &text).map(|_| FilledBox { rect: slot.rect, script, text, font, color })
+            let lettering = Lettering::new(font, &text)?.into();
+            Some(FilledBox { rect: slot.rect, script, text, font, lettering, color, allowance })
         };
         (0..ATTEMPTS).find_map(attempt).ok_or_else(|| {
             DataError::Fonts(format!("the fonts for {} lack its characters, or draw them blank", script.language.code))
         })
     }
 
-    /// `count` different variants of a box, whose text may grow by `spare` bytes.
+    /// `count` different variants of a box.
     fn vary<'a>(
         &self,
         original: &FilledBox<'a>,
         variation: Variation,
         count: usize,
-        spare: usize,
         background: &RgbImage,
         random: &mut impl Rng,
     ) -> Option<Vec<FilledBox<'a>>> {
@@ -172,15 +179,23 @@ impl Generator {
         let variants: Vec<_> = match variation {
             _ if count == 0 => Vec::new(),
             Variation::Text => {
-                let usable = |other: &str| other.len() <= text.len() + spare && Lettering::new(font, other).is_some();
-                let texts = script.negatives(text, count, usable, random)?;
-                texts.into_iter().map(|text| FilledBox { text, ..*original }).collect()
+                let mut drawable = Vec::new();
+                let usable = |text: &str| {
+                    let lettering = (text.len() <= original.allowance).then(|| Lettering::new(font, text)).flatten();
+                    lettering
+                        .map(|it| drawable.push(FilledBox { text: text.into(), lettering: it.into(), ..*original }))
+                        .is_some()
+                };
+                script.negatives(text, count, usable, random)?;
+                drawable
             }
             Variation::Font => {
                 let mut fonts: Vec<_> = script.fonts.iter().filter(|other| other.name() != font.name()).collect();
                 fonts.shuffle(random);
-                let able = fonts.into_iter().filter(|font| Lettering::new(font, text).is_some());
-                able.take(count).map(|font| FilledBox { font, ..original.clone() }).collect()
+                let in_font = |font: &'a Arc<Font>| {
+                    Some(FilledBox { font, lettering: Lettering::new(font, text)?.into(), ..original.clone() })
+                };
+                fonts.into_iter().filter_map(in_font).take(count).collect()
             }
             Variation::Color => {
                 let (mut colors, mut taken) =
@@ -199,8 +214,7 @@ impl Generator {
 
     fn render(&self, boxes: Vec<FilledBox>, mut image: RgbImage, caption: &str, lang: &str) -> Sample {
         let mut annotation = Annotation { caption: caption.into(), lang: lang.into(), ..Annotation::default() };
-        for FilledBox { rect, script, text, font, color } in boxes {
-            let lettering = Lettering::new(font, &text).expect("the box was filled with a text that its font can draw");
+        for FilledBox { rect, script, text, font, lettering, color, .. } in boxes {
             lettering.draw(&mut image, rect.pixels(self.size), color);
             let (color, font, lang) = (color.to_string(), font.name().into(), script.language.code.clone());
             annotation.texts.push(text);

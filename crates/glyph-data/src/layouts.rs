@@ -10,7 +10,6 @@ use unicode_segmentation::UnicodeSegmentation;
 use crate::DataError;
 use crate::error::InFile;
 use crate::files::{files_under, has_extension};
-use crate::wording::Length;
 
 /// The glyph encoder's prompt holds this many bytes, of which each box's clause takes some besides its text.
 const PROMPT_BYTES: usize = 511;
@@ -31,18 +30,15 @@ pub(crate) struct Slot {
 #[derive(Default)]
 pub(crate) struct Layouts(Vec<Vec<Slot>>);
 
-/// The bytes that all of a sample's texts may have together.
-pub(crate) fn text_bytes(boxes: usize) -> usize {
-    PROMPT_BYTES - boxes * CLAUSE_BYTES
-}
-
-/// Each slot's length. The bytes are shared out in proportion, so a long text is shortened and never left out.
-pub(crate) fn lengths(slots: &[Slot]) -> impl Iterator<Item = Length> {
-    // Enough for any one grapheme of the ten languages.
-    const LEAST: usize = 6;
-    let (spare, total) =
-        (text_bytes(slots.len()) - LEAST * slots.len(), slots.iter().map(|it| it.graphemes).sum::<usize>());
-    slots.iter().map(move |slot| Length { graphemes: slot.graphemes, bytes: LEAST + spare * slot.graphemes / total })
+/// The bytes that each slot's text, and each of its negatives, may have. They are shared out in proportion, so a long
+/// text is shortened and never left out.
+pub(crate) fn allowances(slots: &[Slot]) -> Vec<usize> {
+    // Room to repeat a lone Chinese character in fifteen different ways, and a little more.
+    const LEAST: usize = 54;
+    let (bytes, graphemes) =
+        (PROMPT_BYTES - slots.len() * CLAUSE_BYTES, slots.iter().map(|it| it.graphemes).sum::<usize>());
+    let least = LEAST.min(bytes / slots.len());
+    slots.iter().map(|slot| least + (bytes - least * slots.len()) * slot.graphemes / graphemes).collect()
 }
 
 fn overlap(a: Rect, b: Rect) -> bool {

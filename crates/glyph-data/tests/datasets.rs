@@ -47,8 +47,10 @@ fn shards_hold_together_what_one_run_holds_and_read_back_unchanged() {
             generator.write(folder.path(), (11, shard.parse().unwrap()), 1, |_| ControlFlow::Continue(())).unwrap();
         }
         assert!(read_all(folder.path()).unwrap() == expected);
-        let again = generator.write(folder.path(), (3, Shard::WHOLE), 0, |_| ControlFlow::Continue(()));
-        assert!(again.unwrap_err().to_string().contains("exists already"));
+        for shard in ["1/1", "1/2", "1/3"] {
+            let again = generator.write(folder.path(), (3, shard.parse().unwrap()), 0, |_| ControlFlow::Continue(()));
+            assert!(again.unwrap_err().to_string().contains("exists already"));
+        }
     }
 }
 

@@ -78,6 +78,17 @@ fn every_negative_changes_one_thing_in_every_box() {
 }
 
 #[test]
+fn a_short_text_beside_long_ones_still_has_its_misspellings() {
+    let folder = tempfile::tempdir().unwrap();
+    let design = serde_json::json!({"texts": ["A", "long ".repeat(60), "long ".repeat(60)]});
+    std::fs::write(folder.path().join("a.json"), design.to_string()).unwrap();
+    let generator = Generator::new(&DataSettings { layouts: Some(folder.path().into()), ..settings(&["ja"]) }).unwrap();
+    let groups: Vec<_> = (0..20).map(|index| generator.group(index, 15).unwrap()).collect();
+    assert!(groups.iter().flatten().all(|sample| fits_the_prompt(&sample.annotation)));
+    assert!(groups.iter().filter(|group| group[0].annotation.texts != group[15].annotation.texts).count() >= 16);
+}
+
+#[test]
 fn text_stands_out_from_a_designs_background() {
     let size = Some(Size::new(128, 96));
     let generator = Generator::new(&DataSettings { kind: Kind::Designs, size, ..settings(&["en", "zh"]) }).unwrap();

@@ -61,7 +61,7 @@ struct Written {
 
 impl Generator {
     /// Writes a shard of the first `count` samples, with their negatives, under `dataset/train`, and returns its folder.
-    /// The folder appears whole or not at all, and must not exist. `observe` is told how many samples are done.
+    /// The folder appears whole or not at all, and replaces nothing. `observe` is told how many samples are done.
     pub fn write(
         &self,
         dataset: &Path,
@@ -73,8 +73,12 @@ impl Generator {
         if samples.is_empty() {
             return Err(DataError::Settings("there is no sample to write; raise the count".into()));
         }
-        if let Some(taken) = [&folder, &dataset.join("train/metadata.jsonl")].into_iter().find(|path| path.exists()) {
-            return Err(DataError::file(taken, "it exists already; choose another folder, or remove it"));
+        // Only the other shards of the same division may be there: anything else would repeat samples.
+        let division = format!("-of-{:05}", shard.of);
+        let is_sibling = |path: &PathBuf| *path != folder && path.to_string_lossy().ends_with(&division);
+        let present = dataset.join("train").read_dir().into_iter().flatten().flatten().map(|entry| entry.path());
+        if let Some(taken) = present.filter(|path| !is_sibling(path)).min() {
+            return Err(DataError::file(&taken, "it exists already; choose another folder, or remove it"));
         }
         std::fs::create_dir_all(dataset).in_file(dataset)?;
         // Readers pass over a hidden folder.
