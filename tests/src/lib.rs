@@ -3,7 +3,8 @@
 use std::path::{Path, PathBuf};
 
 use burn::Tensor;
-use glyph_diffusion::SdxlPaths;
+use glyph_design::Design;
+use glyph_diffusion::{FontTable, GlyphSdxl, SdxlCatalog, SdxlLayout, SdxlPaths};
 use glyph_nn::{Compute, DeviceChoice, Precision, to_host};
 use safetensors::{Dtype, SafeTensors};
 
@@ -25,6 +26,14 @@ pub fn golden() -> PathBuf {
 /// The model in a folder that has `sdxl/` and `glyph/`.
 pub fn model_in(folder: &Path) -> SdxlPaths {
     SdxlPaths { base: folder.join("sdxl"), glyph: folder.join("glyph"), ..SdxlPaths::default() }
+}
+
+/// The model in `folder`, and the layout and expected outputs of its case `name`.
+pub fn load_case(folder: &Path, name: &str, compute: &Compute) -> (GlyphSdxl, SdxlLayout, Expected) {
+    let (paths, case) = (model_in(folder), folder.join("cases").join(name));
+    let catalog = SdxlCatalog::new(FontTable::open(&paths.glyph).unwrap(), &paths.unet_config().unwrap());
+    let layout = catalog.lay_out(&Design::open(case.join("design.json")).unwrap().0, false, &mut Vec::new()).unwrap();
+    (GlyphSdxl::load(&paths, catalog.fonts(), compute).unwrap(), layout, Expected::of(&case))
 }
 
 /// The device that `GLYPH_TEST_DEVICE` names, or the best one.

@@ -1,17 +1,13 @@
 //! Parity with diffusers and transformers, on a tiny model of our own.
 
-use glyph_design::Design;
-use glyph_diffusion::{FontTable, GlyphSdxl, Sampler, SdxlCatalog};
+use glyph_diffusion::Sampler;
 use glyph_nn::{Compute, DeviceChoice, Precision};
-use glyph_tests::{Expected, difference, exact, fixtures, json, model_in};
+use glyph_tests::{difference, exact, fixtures, json, load_case};
 
 /// The error in the last latent, as a share of its largest value.
 fn error(name: &str, compute: &Compute) -> f32 {
-    let (paths, case) = (model_in(&fixtures()), fixtures().join("cases").join(name));
-    let (flags, expected) = (json(case.join("flags.json")), Expected::of(&case));
-    let catalog = SdxlCatalog::new(FontTable::open(&paths.glyph).unwrap(), &paths.unet_config().unwrap());
-    let layout = catalog.lay_out(&Design::open(case.join("design.json")).unwrap().0, false, &mut Vec::new()).unwrap();
-    let model = GlyphSdxl::load(&paths, catalog.fonts(), compute).unwrap();
+    let (model, layout, expected) = load_case(&fixtures(), name, compute);
+    let flags = json(fixtures().join("cases").join(name).join("flags.json"));
     let guided = model.condition(&layout, flags["guidance"].as_f64().unwrap(), flags["negative"].as_str()).unwrap();
     let sampler: Sampler = flags["sampler"].as_str().unwrap().parse().unwrap();
     let levels = model.noise_table.levels(sampler, flags["steps"].as_u64().unwrap() as usize);

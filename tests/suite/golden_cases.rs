@@ -1,20 +1,15 @@
 //! Every stage against the outputs of the authors' code.
 
 use burn::Tensor;
-use glyph_design::Design;
-use glyph_diffusion::{FontTable, GlyphSdxl, Sampler, SdxlCatalog, SdxlLayout};
+use glyph_diffusion::{GlyphSdxl, Sampler, SdxlLayout};
 use glyph_nn::{AttentionLayer, Lora, Regions, TensorFile, to_host};
-use glyph_tests::{Expected, assert_close, difference, exact, golden, model_in};
+use glyph_tests::{Expected, assert_close, difference, exact, golden, load_case, model_in};
 use glyph_unet::{RegionMap, TransformerBlock};
 
 const BLOCK: &str = "down_blocks.1.attentions.0.transformer_blocks.0";
 
 fn check_case(name: &str) {
-    let (folder, compute) = (golden().join("glyph-tiny"), exact());
-    let (paths, case) = (model_in(&folder), folder.join("cases").join(name));
-    let catalog = SdxlCatalog::new(FontTable::open(&paths.glyph).unwrap(), &paths.unet_config().unwrap());
-    let layout = catalog.lay_out(&Design::open(case.join("design.json")).unwrap().0, false, &mut Vec::new()).unwrap();
-    let (model, expected) = (GlyphSdxl::load(&paths, catalog.fonts(), &compute).unwrap(), Expected::of(&case));
+    let (model, layout, expected) = load_case(&golden().join("glyph-tiny"), name, &exact());
     let tokens = check_text(&model, &layout, &expected);
     let regions = check_masks(&layout, &expected);
     check_block(tokens, &regions, &expected);

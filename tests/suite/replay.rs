@@ -1,10 +1,9 @@
 //! Recorded steps. On the CPU, which records nothing, the same results must come the plain way.
 
 use burn::Tensor;
-use glyph_design::Design;
-use glyph_diffusion::{FontTable, GlyphSdxl, Sampler, SdxlCatalog};
+use glyph_diffusion::Sampler;
 use glyph_nn::{Replay, gaussian_noise};
-use glyph_tests::{Expected, assert_close, exact, golden, model_in};
+use glyph_tests::{assert_close, exact, golden, load_case};
 
 #[test]
 fn a_replay_sees_new_inputs_and_keeps_old_results() {
@@ -33,11 +32,8 @@ fn threads_may_record_at_once() {
 #[test]
 #[ignore = "needs the golden vectors"]
 fn a_golden_case_comes_out_of_a_recorded_step() {
-    let (folder, compute) = (golden().join("glyph-tiny"), exact());
-    let (paths, case) = (model_in(&folder), folder.join("cases/latin"));
-    let catalog = SdxlCatalog::new(FontTable::open(&paths.glyph).unwrap(), &paths.unet_config().unwrap());
-    let layout = catalog.lay_out(&Design::open(case.join("design.json")).unwrap().0, false, &mut Vec::new()).unwrap();
-    let (model, expected) = (GlyphSdxl::load(&paths, catalog.fonts(), &compute).unwrap(), Expected::of(&case));
+    let compute = exact();
+    let (model, layout, expected) = load_case(&golden().join("glyph-tiny"), "latin", &compute);
     let (guided, levels) =
         (model.condition(&layout, 5.0, None).unwrap(), model.noise_table.levels(Sampler::default(), 5));
     // As if the run were long.

@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
+use glyph_design::decode_text;
 use walkdir::WalkDir;
 
 use crate::DataError;
@@ -21,14 +22,6 @@ pub(crate) fn has_extension(path: &Path, extensions: &[&str]) -> bool {
     path.extension().is_some_and(|found| extensions.iter().any(|wanted| found.eq_ignore_ascii_case(wanted)))
 }
 
-/// UTF-8 or, with a byte order mark, UTF-16. `path` is for the error.
-pub(crate) fn decode_text(bytes: &[u8], path: &Path) -> Result<String, DataError> {
-    match encoding_rs::UTF_8.decode(bytes) {
-        (text, _, false) if !text.contains('\0') => Ok(text.into()),
-        _ => Err(DataError::file(path, "its encoding is not UTF-8; save it as that")),
-    }
-}
-
 pub(crate) fn read_text(path: &Path) -> Result<String, DataError> {
-    decode_text(&std::fs::read(path).in_file(path)?, path)
+    decode_text(&std::fs::read(path).in_file(path)?).in_file(path)
 }

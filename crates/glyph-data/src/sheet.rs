@@ -10,7 +10,7 @@ const CELL: u32 = 224;
 const GAP: u32 = 4;
 
 impl Generator {
-    /// The first 48 pictures from sample `first` on, negatives included, row by row.
+    /// The first 48 pictures of these `samples`, negatives included, row by row.
     pub fn contact_sheet(&self, samples: std::ops::Range<u64>, negatives: usize) -> Result<RgbImage, DataError> {
         const CELLS: usize = 48;
         let samples: Vec<_> = samples.take(CELLS.div_ceil(negatives + 1)).collect();

@@ -8,7 +8,7 @@ use jsonc_parser::ParseOptions;
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 
-use crate::{Design, DesignError, Rect, Size, TextBox, Warning, nearest_names};
+use crate::{Design, DesignError, Rect, Size, TextBox, Warning, decode_text, nearest_names};
 
 const VERSION: u32 = 1;
 const BYTE_LIMIT: u64 = 1 << 20;
@@ -51,10 +51,7 @@ impl Design {
         if bytes.len() as u64 > BYTE_LIMIT {
             return Err(DesignError::Syntax("it is larger than 1 MiB".into()));
         }
-        match encoding_rs::UTF_8.decode(&bytes) {
-            (text, _, false) if !text.contains('\0') => Self::from_json(&text),
-            _ => Err(DesignError::Syntax("its encoding is not UTF-8; save it as that".into())),
-        }
+        Self::from_json(&decode_text(&bytes).map_err(|reason| DesignError::Syntax(reason.into()))?)
     }
 
     /// Parses a design. Comments and trailing commas are allowed, and an unknown key is a warning.

@@ -3,6 +3,7 @@
 mod arrange;
 mod color;
 mod design;
+mod encoding;
 mod error;
 mod file;
 mod geometry;
@@ -15,6 +16,7 @@ mod warning;
 
 pub use color::Color;
 pub use design::{Design, PlacedBox, TextBox};
+pub use encoding::decode_text;
 pub use error::DesignError;
 pub use geometry::{Rect, Size};
 pub use language::Language;

@@ -8,7 +8,7 @@ use glyph_sdxl::data::{DataSettings, Generator, Kind, Shard};
 use glyph_sdxl::{Size, save_png};
 use serde_json::json;
 
-use crate::{Usage, device, terminal};
+use crate::{Usage, device, output, terminal};
 
 #[derive(Clone, ValueEnum)]
 enum Images {
@@ -89,7 +89,7 @@ impl Data {
         if samples.is_empty() {
             bail!(Usage("this shard has no sample; raise --count".into()));
         }
-        let report = if out.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("png")) {
+        let report = if output::is_png(&out) {
             save_png(&generator.contact_sheet(samples, negatives)?, &out)?;
             json!({"file": out.to_string_lossy()})
         } else {

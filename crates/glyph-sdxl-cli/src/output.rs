@@ -7,9 +7,13 @@ use anyhow::{Context, bail};
 
 use crate::Usage;
 
+pub fn is_png(path: &Path) -> bool {
+    path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("png"))
+}
+
 /// One path for each design. They are tried now, because an SDXL poster takes too long to find out afterwards.
 pub fn destinations(out: &Path, sources: &[Option<&PathBuf>]) -> anyhow::Result<Vec<PathBuf>> {
-    let is_png = out.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("png"));
+    let is_png = is_png(out);
     let is_folder = out.is_dir() || out.to_string_lossy().ends_with(std::path::is_separator);
     let paths: Vec<PathBuf> = match sources.len() {
         1 if is_png && !is_folder => vec![out.into()],

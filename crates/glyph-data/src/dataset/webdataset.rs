@@ -5,11 +5,13 @@ use std::io::Read;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 
+use glyph_design::decode_text;
+
 use super::row::Row;
 use super::{Entry, PICTURES};
 use crate::DataError;
 use crate::error::InFile;
-use crate::files::{decode_text, has_extension};
+use crate::files::has_extension;
 
 /// The most bytes in a caption or a row of metadata.
 const TEXT_LIMIT: u64 = 1 << 20;
@@ -42,7 +44,7 @@ pub(super) fn entries(shard: &Path) -> Result<Vec<Entry>, DataError> {
             let mut text = Vec::new();
             match member.take(TEXT_LIMIT + 1).read_to_end(&mut text).in_file(&name)? as u64 > TEXT_LIMIT {
                 true => Err(DataError::file(&name, "it is larger than 1 MiB")),
-                false => decode_text(&text, &name),
+                false => decode_text(&text).in_file(&name),
             }
         };
         if has_extension(&name, &PICTURES) && sample.picture.is_some() {

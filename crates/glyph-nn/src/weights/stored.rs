@@ -84,18 +84,6 @@ impl Stored {
         Tensor::from_data(data, (compute.device(), dtype))
     }
 
-    /// Hands mapped pages back, or the file would count against the process beside its packed copy.
-    fn release(&self) {
-        #[cfg(unix)]
-        if let Bytes::Mapped(map) = &*self.bytes {
-            // SAFETY: the map is read-only and backed by its file, so the pages come back unchanged if they are needed.
-            #[allow(unsafe_code)]
-            let _ = unsafe {
-                map.unchecked_advise_range(memmap2::UncheckedAdvice::DontNeed, self.range.start, self.range.len())
-            };
-        }
-    }
-
     pub fn values(&self) -> Vec<f32> {
         let mut values = vec![0.0; self.range.len() / self.element_size()];
         self.row(0, &mut values);
@@ -104,8 +92,16 @@ impl Stored {
 }
 
 impl Drop for Stored {
+    /// Hands mapped pages back, or the file would count against the process beside its packed copy.
     fn drop(&mut self) {
-        self.release();
+        #[cfg(unix)]
+        if let Bytes::Mapped(map) = &*self.bytes {
+            // SAFETY: the map is read-only and backed by its file, so the pages come back unchanged if they are needed.
+            #[allow(unsafe_code)]
+            let _ = unsafe {
+                map.unchecked_advise_range(memmap2::UncheckedAdvice::DontNeed, self.range.start, self.range.len())
+            };
+        }
     }
 }
 
