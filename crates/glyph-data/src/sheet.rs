@@ -13,7 +13,7 @@ impl Generator {
     /// The first 48 pictures of these `samples`, negatives included, row by row.
     pub fn contact_sheet(&self, samples: std::ops::Range<u64>, negatives: usize) -> Result<RgbImage, DataError> {
         const CELLS: usize = 48;
-        let samples: Vec<_> = samples.take(CELLS.div_ceil(negatives + 1)).collect();
+        let samples: Vec<_> = samples.take(CELLS.div_ceil(negatives.saturating_add(1))).collect();
         let thumbnails = |index| {
             let shrink =
                 |image| image::DynamicImage::ImageRgb8(image).resize(CELL, CELL, imageops::FilterType::Triangle);

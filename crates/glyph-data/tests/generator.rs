@@ -89,6 +89,12 @@ fn a_short_text_beside_long_ones_still_has_its_misspellings() {
 }
 
 #[test]
+fn a_contact_sheet_refuses_too_many_negatives() {
+    let error = generator(&["en"]).contact_sheet(0..1, usize::MAX).unwrap_err().to_string();
+    assert_eq!(error, "a sample has at most 63 negatives");
+}
+
+#[test]
 fn text_stands_out_from_a_designs_background() {
     let size = Some(Size::new(128, 96));
     let generator = Generator::new(&DataSettings { kind: Kind::Designs, size, ..settings(&["en", "zh"]) }).unwrap();
