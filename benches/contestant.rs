@@ -5,7 +5,7 @@ use std::path::Path;
 use std::time::Duration;
 
 use anyhow::bail;
-use glyph_diffusion::{Denoiser, FontTable, GlyphSdxl, Sampler, SdxlCatalog, SdxlPaths};
+use glyph_diffusion::{Denoiser, GlyphFiles, GlyphSdxl, Sampler, SdxlCatalog, SdxlPaths};
 use glyph_kernels::{Format, Isa};
 use glyph_nn::{Compute, Precision, Storage, TensorFile, save_tensors, to_host};
 use glyph_sdxl::Design;
@@ -36,9 +36,9 @@ fn main() -> anyhow::Result<()> {
 
 fn compete(model: &Path, work: &Path, compute: &Compute, steps: usize) -> anyhow::Result<()> {
     let paths = SdxlPaths { base: model.join("sdxl"), glyph: model.join("glyph"), ..SdxlPaths::default() };
-    let catalog = SdxlCatalog::new(FontTable::open(&paths.glyph)?, &paths.unet_config()?);
+    let catalog = SdxlCatalog::new(GlyphFiles::open(&paths.glyph)?.fonts, &paths.unet_config()?);
     let layout = catalog.lay_out(&Design::open(work.join("design.json"))?.0, false, &mut Vec::new())?;
-    let sdxl = GlyphSdxl::load(&paths, catalog.fonts(), compute)?;
+    let sdxl = GlyphSdxl::load(&paths, compute)?;
     let guided = sdxl.condition(&layout, 5.0, None)?;
     let file = TensorFile::open(&work.join("noise.safetensors"))?;
     let noise = compute.exact().tensor::<4>(file.values("noise")?, file.shape("noise")?).permute([0, 2, 3, 1]);

@@ -1,12 +1,16 @@
 //! Where the reference outputs are, and how ours are compared with them.
 
+mod training;
+
 use std::path::{Path, PathBuf};
 
 use burn::Tensor;
 use glyph_design::Design;
-use glyph_diffusion::{FontTable, GlyphSdxl, SdxlCatalog, SdxlLayout, SdxlPaths};
+use glyph_diffusion::{GlyphFiles, GlyphSdxl, SdxlCatalog, SdxlLayout, SdxlPaths};
 use glyph_nn::{Compute, DeviceChoice, Precision, to_host};
 use safetensors::{Dtype, SafeTensors};
+
+pub use training::{Stage, Workshop};
 
 /// A path in the repository.
 pub fn repository(path: &str) -> PathBuf {
@@ -31,9 +35,9 @@ pub fn model_in(folder: &Path) -> SdxlPaths {
 /// The model in `folder`, and the layout and expected outputs of its case `name`.
 pub fn load_case(folder: &Path, name: &str, compute: &Compute) -> (GlyphSdxl, SdxlLayout, Expected) {
     let (paths, case) = (model_in(folder), folder.join("cases").join(name));
-    let catalog = SdxlCatalog::new(FontTable::open(&paths.glyph).unwrap(), &paths.unet_config().unwrap());
+    let catalog = SdxlCatalog::new(GlyphFiles::open(&paths.glyph).unwrap().fonts, &paths.unet_config().unwrap());
     let layout = catalog.lay_out(&Design::open(case.join("design.json")).unwrap().0, false, &mut Vec::new()).unwrap();
-    (GlyphSdxl::load(&paths, catalog.fonts(), compute).unwrap(), layout, Expected::of(&case))
+    (GlyphSdxl::load(&paths, compute).unwrap(), layout, Expected::of(&case))
 }
 
 /// The device that `GLYPH_TEST_DEVICE` names, or the best one.
@@ -57,7 +61,12 @@ pub struct Expected(Vec<u8>);
 impl Expected {
     /// `case` is its folder.
     pub fn of(case: &Path) -> Self {
-        Self(std::fs::read(case.join("expected.safetensors")).unwrap())
+        Self::open(&case.join("expected.safetensors"))
+    }
+
+    /// Any such file.
+    pub fn open(path: &Path) -> Self {
+        Self(std::fs::read(path).unwrap())
     }
 
     /// A tensor of floats.

@@ -26,10 +26,10 @@ fn check_text(model: &GlyphSdxl, layout: &SdxlLayout, expected: &Expected) -> Te
     assert_close(glyphs.clone(), expected.tensor::<3>("mapper.out").flatten(0, 1).narrow(0, 0, real), "the mapper");
 
     assert_eq!(
-        model.text_encoders.caption_ids(&layout.caption).unwrap(),
+        model.text_encoders.clips.ids(&layout.caption).unwrap(),
         ["clip1.ids", "clip2.ids"].map(|it| expected.integers(it))
     );
-    let (caption, pooled) = model.text_encoders.caption(&layout.caption).unwrap();
+    let (caption, pooled) = model.text_encoders.clips.encode(&layout.caption).unwrap();
     assert_close(caption.clone(), expected.tensor::<3>("clip.hidden").flatten(0, 1), "CLIP");
     assert_close(pooled, expected.tensor("clip.pooled"), "the pooled caption");
     Tensor::cat(vec![caption, glyphs], 0)
@@ -74,7 +74,9 @@ fn check_block(tokens: Tensor<2>, regions: &Regions, expected: &Expected) {
     let paths = model_in(&golden().join("glyph-tiny"));
     let config = paths.unet_config().unwrap();
     let under = |prefix: &str| {
-        let lora = TensorFile::open(&paths.checkpoint("unet_lora")).unwrap().without(|name| !name.starts_with(prefix));
+        let lora = TensorFile::open(&paths.glyph.join("checkpoints/unet_lora.pt"))
+            .unwrap()
+            .without(|name| !name.starts_with(prefix));
         (paths.unet_file().unwrap().without(|name| !name.starts_with(prefix)), [Lora::new(lora, 1.0)])
     };
     let branch =

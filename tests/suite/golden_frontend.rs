@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use glyph_byt5::{ByteEncoder, Mapper, T5Sizes};
 use glyph_design::{Design, DesignError, TableColor, TextBox};
 use glyph_diffusion::{
-    Clip, ClipConfig, ClipTokenizer, FontTable, NoiseTable, Sampler, SdxlCatalog, VaeConfig, VaeDecoder,
+    Clip, ClipConfig, ClipTokenizer, GlyphFiles, NoiseTable, Sampler, SdxlCatalog, VaeConfig, VaeDecoder, VaeEncoder,
 };
 use glyph_nn::{Inventory, Lora};
 use glyph_tests::{exact, golden, json};
@@ -72,7 +72,7 @@ fn boxes() {
 fn an_overlong_prompt_is_refused() {
     let texts: Vec<String> = from_value(frontend("overlong")["texts"].take()).unwrap();
     let design = texts.into_iter().map(TextBox::new).fold(Design::default(), Design::text);
-    let catalog = SdxlCatalog::of_sdxl(FontTable::open(&golden().join("glyph-tiny/glyph")).unwrap());
+    let catalog = SdxlCatalog::of_sdxl(GlyphFiles::open(&golden().join("glyph-tiny/glyph")).unwrap().fonts);
     let error = catalog.lay_out(&design, false, &mut Vec::new()).unwrap_err();
     assert!(matches!(error, DesignError::TooLong { number: 2, needed: 565, limit: 511, .. }), "{error}");
 }
@@ -118,10 +118,9 @@ fn every_full_size_tensor_is_accounted_for() {
         assert_eq!(shapes(inventory), manifest(name), "{name}");
     }
 
-    // Generating does not need the VAE's encoder.
-    let mut decoder = manifest("sdxl-vae");
-    decoder.retain(|name, _| !VaeDecoder::is_encoder_tensor(name));
-    assert_eq!(shapes(&Inventory::of(&compute, |weights| VaeDecoder::new(weights, &VaeConfig::SDXL))), decoder);
+    let vae =
+        Inventory::of(&compute, |it| (VaeEncoder::new(it, &VaeConfig::SDXL), VaeDecoder::new(it, &VaeConfig::SDXL)));
+    assert_eq!(shapes(&vae), manifest("sdxl-vae"));
 
     // ByT5 itself is the same encoder with fewer tokens, and lists its embedding twice.
     let mut base = shapes(&Inventory::of(&compute, |weights| ByteEncoder::new(&weights.at("encoder"), 384, t5(12))));

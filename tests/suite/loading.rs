@@ -111,8 +111,10 @@ fn extra_loras_add_up_by_their_scales() {
 #[test]
 fn a_lora_for_no_layer_is_refused() {
     let folder = tempfile::tempdir().unwrap();
-    let (path, tensor) =
-        (folder.path().join("other.safetensors"), ("elsewhere.lora_A.weight".into(), vec![1, 1], vec![1.0]));
+    let (path, tensor) = (
+        folder.path().join("other.safetensors"),
+        ("elsewhere.lora_A.weight".into(), vec![1, 1], glyph_tests::exact().number(1.0)),
+    );
     save_tensors(&path, [tensor], Storage::F32, Default::default()).unwrap();
     assert_eq!(TensorFile::open(&path).unwrap().values("elsewhere.lora_A.weight").unwrap(), [1.0]);
     let message = builder(&fixtures()).lora(&path, 1.0).load().err().unwrap().to_string();

@@ -1,5 +1,6 @@
 //! Tests across crates, in one program so that they are linked once.
 
+mod alignment;
 mod embedded;
 mod fixtures;
 mod golden_cases;
@@ -10,5 +11,7 @@ mod gpu;
 mod loading;
 mod replay;
 mod sdxl_designs;
+mod sdxl_training;
+mod small_training;
 mod spelling;
 mod training;

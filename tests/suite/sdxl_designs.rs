@@ -41,7 +41,7 @@ fn fonts_are_matched_to_scripts() {
 #[test]
 fn the_default_font_follows_the_language_and_then_the_script() {
     let paths = glyph_tests::model_in(&fixtures());
-    let catalog = glyph_diffusion::SdxlCatalog::of_sdxl(glyph_diffusion::FontTable::open(&paths.glyph).unwrap());
+    let catalog = glyph_diffusion::SdxlCatalog::of_sdxl(glyph_diffusion::GlyphFiles::open(&paths.glyph).unwrap().fonts);
     let ids = |text_box| catalog.lay_out(&Design::default().text(text_box), false, &mut Vec::new()).unwrap().prompt.ids;
     assert_eq!(ids(TextBox::new("夏")), ids(TextBox::new("夏").font("cn-Font0")));
     assert_eq!(ids(TextBox::new("夏").language(Language::Japanese)), ids(TextBox::new("夏").font("jp-Font0")));

@@ -31,20 +31,14 @@ fn measure(pipeline: &Pipeline, language: Language) -> [f64; 2] {
         }
         let image = pipeline.generate(&design, &Options::default()).unwrap().image;
         for set in catalog.lay_out(&design, &mut Vec::new()).unwrap().boxes {
-            let ([left, top, right, bottom], margin) = (set.typeset.ink, (set.typeset.size / 4.0).min(8.0));
-            let [x, y, width, height] =
-                [left - margin, top - margin, right - left + 2.0 * margin, bottom - top + 2.0 * margin]
-                    .map(|it| it as u32);
-            passages.push(Passage {
-                image: image::imageops::crop_imm(&image, x, y, width, height).to_image(),
-                wraps: set.typeset.lines > 1,
-            });
+            passages.push(Passage::cut(&image, set.typeset.ink, set.typeset.size, set.typeset.lines > 1));
         }
         texts.push(design.boxes.iter().map(|text_box| text_box.text.as_str()).collect::<Vec<_>>().join(" "));
     }
-    let readings = glyph_eval::read(&passages, language).unwrap();
+    let glyph_data::Language { ocr, unit, .. } = glyph_data::Language::bundled(language.code()).unwrap();
+    let readings = glyph_eval::read(&passages, &ocr.unwrap()).unwrap();
     let scores: Vec<_> =
-        texts.iter().zip(readings.chunks(3)).map(|(text, read)| Score::new(text, &read.join(" "), language)).collect();
+        texts.iter().zip(readings.chunks(3)).map(|(text, read)| Score::new(text, &read.join(" "), unit)).collect();
     [Score::precision, Score::recall]
         .map(|share| 100.0 * scores.iter().copied().map(share).sum::<f64>() / POSTERS as f64)
 }

@@ -1,7 +1,10 @@
 //! A stack of T5 encoder blocks (Raffel et al. 2020, with the gated feed-forward layer of version 1.1).
 
 use burn::Tensor;
-use glyph_nn::{Activation, Attention, Init, Linear, Norm, Regions, TensorFile, Weights, WeightsError, activate};
+use glyph_nn::{
+    Activation, Attention, Dropping, Init, Linear, Norm, Regions, TensorFile, Weights, WeightsError, activate,
+};
+use serde::{Deserialize, Serialize};
 
 const BUCKETS: usize = 32;
 /// Each direction has 16 buckets of distance, which begin here.
@@ -22,7 +25,8 @@ fn looking_at_neighbours(index: usize, shape: &[usize]) -> f32 {
 }
 
 /// The dimensions of a stack.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
 #[allow(missing_docs)]
 pub struct T5Sizes {
     pub blocks: usize,
@@ -69,14 +73,14 @@ impl Block {
         }
     }
 
-    fn forward(&self, x: Tensor<2>, attention: &Attention, regions: &Regions) -> Tensor<2> {
+    fn forward(&self, x: Tensor<2>, attention: &Attention, regions: &Regions, dropping: &Dropping) -> Tensor<2> {
         let y = self.attention_norm.forward(x.clone());
         let attended =
             attention.forward(self.query_key_value.each_ref().map(|layer| layer.forward(y.clone())), regions);
-        let x = self.output.forward_onto(attended, Some(x));
+        let x = dropping.onto(x, &self.output, attended);
         let y = self.feed_forward_norm.forward(x.clone());
         let [gate, value] = self.gate_and_value.each_ref().map(|layer| layer.forward(y.clone()));
-        self.narrow.forward_onto(activate(Activation::GeluTanh, gate, Some(value)), Some(x))
+        dropping.onto(x, &self.narrow, dropping.forward(activate(Activation::GeluTanh, gate, Some(value))))
     }
 }
 
@@ -100,9 +104,9 @@ impl Blocks {
     }
 
     /// `[tokens, width]`
-    pub fn forward(&self, x: Tensor<2>, regions: &Regions) -> Tensor<2> {
+    pub fn forward(&self, x: Tensor<2>, regions: &Regions, dropping: &Dropping) -> Tensor<2> {
         let relative_bias = Some(self.bias_table.clone().select(0, self.buckets.clone()).transpose());
         let attention = Attention { relative_bias, ..self.attention.clone() };
-        self.blocks.iter().fold(x, |x, block| block.forward(x, &attention, regions))
+        self.blocks.iter().fold(x, |x, block| block.forward(x, &attention, regions, dropping))
     }
 }

@@ -1,7 +1,7 @@
 //! ByT5's encoder (Xue et al. 2022): T5 on bytes.
 
 use burn::Tensor;
-use glyph_nn::{Embedding, Norm, Regions, TensorFile, Weights, WeightsError};
+use glyph_nn::{Dropping, Embedding, Norm, Regions, TensorFile, Weights, WeightsError};
 
 use crate::T5Sizes;
 use crate::blocks::Blocks;
@@ -30,6 +30,12 @@ impl ByteEncoder {
 
     /// `[ids, width]`. `regions` says which tokens see each other.
     pub fn forward(&self, ids: &[usize], regions: &Regions) -> Tensor<2> {
-        self.final_layer_norm.forward(self.blocks.forward(self.embed_tokens.forward(ids), regions))
+        self.forward_dropping(ids, regions, &Dropping::default())
+    }
+
+    /// The same, while it is being trained.
+    pub fn forward_dropping(&self, ids: &[usize], regions: &Regions, dropping: &Dropping) -> Tensor<2> {
+        let states = self.blocks.forward(dropping.forward(self.embed_tokens.forward(ids)), regions, dropping);
+        dropping.forward(self.final_layer_norm.forward(states))
     }
 }

@@ -1,7 +1,7 @@
 //! From ByT5's states to tokens that SDXL's cross-attention reads.
 
 use burn::Tensor;
-use glyph_nn::{Linear, Norm, Regions, TensorFile, Weights, WeightsError};
+use glyph_nn::{Dropping, Linear, Norm, Regions, TensorFile, Weights, WeightsError};
 
 use crate::T5Sizes;
 use crate::blocks::Blocks;
@@ -31,8 +31,8 @@ impl Mapper {
     }
 
     /// `[tokens, width]` to `[tokens, context_width]`.
-    pub fn forward(&self, states: Tensor<2>, regions: &Regions) -> Tensor<2> {
-        let states = self.layer_norm.forward(self.blocks.forward(states, regions));
+    pub fn forward(&self, states: Tensor<2>, regions: &Regions, dropping: &Dropping) -> Tensor<2> {
+        let states = self.layer_norm.forward(self.blocks.forward(states, regions, dropping));
         self.final_layer_norm.forward(self.channel_mapper.forward(states))
     }
 }

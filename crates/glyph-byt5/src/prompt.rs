@@ -7,7 +7,7 @@ use glyph_design::{DesignError, TableColor};
 /// Ends every sequence.
 pub const END_OF_TEXT: usize = 1;
 const FIRST_BYTE_TOKEN: usize = 3;
-const FIRST_COLOR_TOKEN: usize = 384;
+pub(crate) const FIRST_COLOR_TOKEN: usize = 384;
 /// The token of the font table's first row.
 pub const FIRST_FONT_TOKEN: usize = FIRST_COLOR_TOKEN + TableColor::COUNT;
 /// The most tokens that all the boxes of a design may take.

@@ -25,3 +25,11 @@ pub(crate) fn has_extension(path: &Path, extensions: &[&str]) -> bool {
 pub(crate) fn read_text(path: &Path) -> Result<String, DataError> {
     decode_text(&std::fs::read(path).in_file(path)?).in_file(path)
 }
+
+/// The error starts with its line.
+pub fn parse_toml<T: serde::de::DeserializeOwned>(text: &str) -> Result<T, String> {
+    toml::from_str(text).map_err(|error| {
+        let line = text[..error.span().map_or(0, |span| span.start)].matches('\n').count() + 1;
+        format!("line {line}: {}", error.message())
+    })
+}

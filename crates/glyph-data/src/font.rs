@@ -13,10 +13,18 @@ use swash::scale::outline::Outline;
 
 use crate::error::InFile;
 use crate::files::{files_under, has_extension};
-use crate::{DataError, Language, typeface};
+use crate::{DataError, Language};
 
 type Bytes = Arc<dyn AsRef<[u8]> + Send + Sync>;
 
+const BUNDLED: [(&str, &[u8]); 6] = [
+    ("sans", include_bytes!("../fonts/NotoSans-Bold.ttf")),
+    ("serif", include_bytes!("../fonts/Vollkorn-Bold.ttf")),
+    ("italic", include_bytes!("../fonts/NotoSerif-BoldItalic.ttf")),
+    ("condensed", include_bytes!("../fonts/YanoneKaffeesatz-Medium.otf")),
+    ("mono", include_bytes!("../fonts/NotoSansMono-Bold.ttf")),
+    ("cjk", include_bytes!("../fonts/NotoSansCJKsc-Regular.otf")),
+];
 /// The share of a language's characters that a font must have to be used for it.
 const COVERAGE: f64 = 0.9;
 
@@ -33,11 +41,10 @@ pub struct Font {
 impl Font {
     /// Five fonts for the alphabets, and `cjk`, which has all ten languages.
     pub fn bundled() -> Vec<Arc<Self>> {
-        let cjk = ("cjk", include_bytes!("../fonts/NotoSansCJKsc-Regular.otf").as_slice());
         let named = |(name, bytes): (&str, &'static [u8])| {
             Self::faces(Arc::new(bytes)).into_iter().map(|font| Arc::new(Self { name: name.into(), ..font })).next()
         };
-        typeface::BUNDLED.into_iter().chain([cjk]).filter_map(named).collect()
+        BUNDLED.into_iter().filter_map(named).collect()
     }
 
     /// Every face in these files and folders, in the order of their PostScript names. Of two with one name, the first counts.
@@ -87,12 +94,22 @@ impl Font {
         &self.name
     }
 
-    fn tables(&self) -> FontRef<'_> {
+    /// Whether it has a glyph for this, blank or not.
+    pub fn has(&self, character: char) -> bool {
+        self.tables().charmap().map(character) != 0
+    }
+
+    /// Changes if its file does.
+    pub fn digest(&self) -> String {
+        crate::provenance::digest((*self.bytes).as_ref())
+    }
+
+    pub(crate) fn tables(&self) -> FontRef<'_> {
         FontRef { data: (*self.bytes).as_ref(), offset: self.key.0, key: self.key.1 }
     }
 
     /// Whether it has nearly all of the language's characters, and is not one that the language avoids.
-    pub(crate) fn suits(&self, language: &Language) -> bool {
+    pub fn suits(&self, language: &Language) -> bool {
         let map = self.tables().charmap();
         let present = language.characters.iter().filter(|it| it.chars().all(|character| map.map(character) != 0));
         present.count() as f64 >= COVERAGE * language.characters.len() as f64

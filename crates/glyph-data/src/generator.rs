@@ -5,29 +5,37 @@ use std::rc::Rc;
 use std::sync::Arc;
 
 use glyph_augment::Variation;
-use glyph_design::{Color, Rect, Size, TableColor};
+use glyph_design::{Color, DesignError, Rect, Size, TableColor};
 use image::RgbImage;
 use rand::seq::{IndexedRandom, SliceRandom};
 use rand::{Rng, RngExt, SeedableRng};
 use rand_chacha::ChaCha8Rng;
+use serde::{Deserialize, Serialize};
 
 use crate::backgrounds::Backgrounds;
-use crate::layouts::{Layouts, Slot, allowances};
+use crate::layouts::{Layouts, Slot, allowances, snug};
 use crate::mixture::{MIXED, Mixture, Script};
-use crate::wording::{Length, write};
+use crate::wording::{Length, word_of, write};
 use crate::{Annotation, DataError, Font, Lettering, Sample, Style};
 
 /// The texts and fonts that are tried for one box.
 const ATTEMPTS: usize = 100;
 
 /// What is behind the text.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
 pub enum Kind {
     /// Black, for aligning the glyph encoder.
     #[default]
     Glyphs,
     /// A picture with a caption, for training the diffusion model.
     Designs,
+}
+
+impl Kind {
+    pub(crate) fn usual_size(self) -> Size {
+        if self == Self::Glyphs { Size::new(224, 224) } else { Size::new(1024, 1024) }
+    }
 }
 
 /// What samples are made of. The defaults need no files.
@@ -37,8 +45,10 @@ pub struct DataSettings {
     pub kind: Kind,
     /// Chooses the samples.
     pub seed: u64,
-    /// From 32 to 2048 a side; by default 224×224 for glyph images, and 1024×1024 for designs.
+    /// From 28 to 2048 a side; by default 224×224 for glyph images, and 1024×1024 for designs.
     pub size: Option<Size>,
+    /// In place of layouts, one word of so few to so many characters, in a box that it fills.
+    pub lengths: Option<[usize; 2]>,
     /// Codes, `mixed`, or languages' files, each perhaps followed by `:SHARE`. By default the paper's mixture.
     pub languages: Vec<String>,
     /// Font files and folders, in place of the bundled fonts.
@@ -55,9 +65,9 @@ pub struct DataSettings {
 pub struct Generator {
     seed: u64,
     size: Size,
-    mixture: Mixture,
-    layouts: Layouts,
-    backgrounds: Backgrounds,
+    pub(crate) mixture: Mixture,
+    pub(crate) layouts: Layouts,
+    pub(crate) backgrounds: Backgrounds,
 }
 
 #[derive(Clone)]
@@ -79,24 +89,29 @@ impl Generator {
 
     /// Reads and checks every file that the settings name, except for the pixels of backgrounds.
     pub fn new(settings: &DataSettings) -> Result<Self, DataError> {
-        let usual = if settings.kind == Kind::Glyphs { Size::new(224, 224) } else { Size::new(1024, 1024) };
-        let size = settings.size.unwrap_or(usual);
-        if size.within(32..=2048).is_err() {
-            return Err(DataError::Settings(format!("the size {size} is not from 32 to 2048 pixels a side")));
-        }
+        let size = Self::check_size(settings.size.unwrap_or(settings.kind.usual_size()));
+        let size = size.map_err(|error| DataError::Settings(error.to_string()))?;
         let backgrounds = match (settings.kind, &settings.backgrounds) {
             (Kind::Glyphs, None) => Backgrounds::Black,
             (Kind::Glyphs, Some(_)) => return Err(DataError::Settings("glyph images have no backgrounds".into())),
             (Kind::Designs, None) => Backgrounds::scenes(),
             (Kind::Designs, Some(path)) => Backgrounds::pictures(path)?,
         };
-        let layouts = settings.layouts.as_ref().map(|path| Layouts::open(path, size)).transpose()?.unwrap_or_default();
+        let layouts = match (&settings.layouts, settings.lengths) {
+            (None, None) => Layouts::Generated,
+            (Some(path), None) => Layouts::open(path, size)?,
+            (None, Some([least, most])) if 1 <= least && least <= most && most <= 32 => Layouts::OneWord([least, most]),
+            _ => {
+                return Err(DataError::Settings(
+                    "`lengths` must rise, from 1 to 32, and goes without `layouts`".into(),
+                ));
+            }
+        };
         Ok(Self { seed: settings.seed, size, mixture: Mixture::new(settings)?, layouts, backgrounds })
     }
 
-    /// Each language's code, and how many words and fonts it has.
-    pub fn languages(&self) -> impl Iterator<Item = (&str, usize, usize)> {
-        self.mixture.scripts.iter().map(|it| (it.language.code.as_str(), it.language.words.len(), it.fonts.len()))
+    pub(crate) fn check_size(size: Size) -> Result<Size, DesignError> {
+        size.within(28..=2048)
     }
 
     /// Sample `index`, followed by hard negatives in which every box has another spelling, or font, or colour.
@@ -127,7 +142,9 @@ impl Generator {
         let lang = script.map_or(MIXED, |script| &script.language.code);
         let negative = |number: usize| varied.iter().map(|variants| variants[number].clone()).collect();
         let versions = [boxes].into_iter().chain((0..negatives).map(negative));
-        Ok(versions.map(|boxes| self.render(boxes, background.clone(), &caption, lang)).collect())
+        let mut group: Vec<_> = versions.map(|boxes| self.render(boxes, background.clone(), &caption, lang)).collect();
+        group[1..].iter_mut().for_each(|sample| sample.annotation.is_negative = true);
+        Ok(group)
     }
 
     /// Sample `index`.
@@ -150,16 +167,21 @@ impl Generator {
         let readable = self.backgrounds.readable_colors(background, slot.rect);
         let own = slot.color.map(|color| TableColor::nearest(color).color()).filter(|color| readable.contains(color));
         let color = own.unwrap_or_else(|| *readable.choose(random).expect("the best colour is always kept"));
+        let one_word = matches!(self.layouts, Layouts::OneWord(_));
         let attempt = |attempt: usize| {
             // An English design needs no translation into English, if a font has its characters.
             let english = slot.text.clone().filter(|text| script.language.code == "en" && text.len() <= length.bytes);
             let text = english.filter(|_| attempt < ATTEMPTS / 2).unwrap_or_else(|| {
+                if one_word {
+                    return word_of(&script.language, slot.graphemes, random);
+                }
                 let second = if mixed && random.random_bool(0.3) { any(random) } else { script };
                 write(&[&script.language, &script.language, &second.language], length, random)
             });
             let font = script.fonts.choose(random)?;
-            let lettering = Lettering::new(font, &text)?.into();
-            Some(FilledBox { rect: slot.rect, script, text, font, lettering, color, allowance })
+            let lettering = Lettering::new(font, &text)?;
+            let rect = if one_word { snug(slot.rect, &lettering, self.size, random) } else { slot.rect };
+            Some(FilledBox { rect, script, text, font, lettering: lettering.into(), color, allowance })
         };
         (0..ATTEMPTS).find_map(attempt).ok_or_else(|| {
             DataError::Fonts(format!("the fonts for {} lack its characters, or draw them blank", script.language.code))

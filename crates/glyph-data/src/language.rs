@@ -10,7 +10,7 @@ use unicode_segmentation::UnicodeSegmentation;
 
 use crate::DataError;
 use crate::error::InFile;
-use crate::files::read_text;
+use crate::files::{parse_toml, read_text};
 
 const VERSION: u32 = 1;
 /// The paper draws its texts from this many of the commonest words.
@@ -112,11 +112,7 @@ impl Language {
     }
 
     fn parse(path: &Path, read: impl Fn(&Path) -> Result<String, DataError>) -> Result<Self, DataError> {
-        let text = read(path)?;
-        let file: File = toml::from_str(&text).map_err(|error| {
-            let line = text[..error.span().map_or(0, |span| span.start)].matches('\n').count() + 1;
-            DataError::file(path, format!("line {line}: {}", error.message()))
-        })?;
+        let file: File = parse_toml(&read(path)?).in_file(path)?;
         if let Some(version) = file.version.filter(|&version| version != VERSION) {
             return Err(DataError::file(path, format!("it has version {version}, and this release reads {VERSION}")));
         }

@@ -7,9 +7,9 @@ use rand::seq::IndexedRandom;
 use rand::{Rng, RngExt};
 use unicode_segmentation::UnicodeSegmentation;
 
-use crate::DataError;
 use crate::error::InFile;
 use crate::files::{files_under, has_extension};
+use crate::{DataError, Lettering};
 
 /// The glyph encoder's prompt holds this many bytes, of which each box's clause takes some besides its text.
 const PROMPT_BYTES: usize = 511;
@@ -26,9 +26,35 @@ pub(crate) struct Slot {
     pub color: Option<Color>,
 }
 
-/// The user's designs, or if there are none, a generator.
-#[derive(Default)]
-pub(crate) struct Layouts(Vec<Vec<Slot>>);
+#[derive(Debug)]
+pub(crate) enum Layouts {
+    Generated,
+    /// The user's designs.
+    Given(Vec<Vec<Slot>>),
+    /// The fewest and the most graphemes.
+    OneWord([usize; 2]),
+}
+
+/// The edges of a lone word's box are multiples of this many pixels, which a small model's cells are too.
+const GRID: u32 = 4;
+
+/// The part of `row` that a word fills, somewhere along it.
+pub(crate) fn snug(row: Rect, lettering: &Lettering, canvas: Size, random: &mut impl Rng) -> Rect {
+    let (cells, [left, .., right, _]) = (canvas.width / GRID, lettering.fit(row.pixels(canvas)).ink);
+    let width = (((right - left) / GRID as f32 + 0.01) as u32).clamp(1, cells - 2);
+    let fraction = |cells: u32| f64::from(cells * GRID) / f64::from(canvas.width);
+    Rect { left: fraction(random.random_range(1..cells - width)), width: fraction(width), ..row }
+}
+
+/// A band across the canvas, from about three fifths of its height to nearly all.
+fn row(canvas: Size, random: &mut impl Rng) -> Rect {
+    let cells = canvas.height / GRID;
+    let height = (cells as f32 * random.random_range(0.62..0.99)) as u32;
+    let fraction = |cells: u32| f64::from(cells * GRID) / f64::from(canvas.height);
+    let (top, margin) =
+        (random.random::<f64>() * f64::from(cells - height + 1), f64::from(GRID) / f64::from(canvas.width));
+    Rect { left: margin, top: fraction(top as u32), width: 1.0 - 2.0 * margin, height: fraction(height) }
+}
 
 /// The bytes that each slot's text, and each of its negatives, may have. They are shared out in proportion, so a long
 /// text is shortened and never left out.
@@ -73,15 +99,23 @@ impl Layouts {
             files_under(path)?.iter().filter(|file| has_extension(file, &["json"])).map(|file| read(file)).collect();
         Some(designs?)
             .filter(|it| !it.is_empty())
-            .map(Self)
+            .map(Self::Given)
             .ok_or_else(|| DataError::file(path, "there is no .json design there"))
     }
 
     pub fn draw(&self, canvas: Size, random: &mut impl Rng) -> Vec<Slot> {
-        self.0
-            .choose(random)
-            .cloned()
-            .unwrap_or_else(|| generate(f64::from(canvas.width) / f64::from(canvas.height), random))
+        match self {
+            Self::Generated => generate(f64::from(canvas.width) / f64::from(canvas.height), random),
+            Self::Given(designs) => designs.choose(random).expect("there is a design").clone(),
+            &Self::OneWord([least, most]) => {
+                vec![Slot {
+                    graphemes: random.random_range(least..=most),
+                    rect: row(canvas, random),
+                    text: None,
+                    color: None,
+                }]
+            }
+        }
     }
 }
 

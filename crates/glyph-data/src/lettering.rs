@@ -37,6 +37,8 @@ pub struct PlacedGlyph {
 pub struct Setting {
     /// The em in pixels.
     pub size: f32,
+    /// `[left, top, right, bottom]` of all the ink.
+    pub ink: [f32; 4],
     /// From the top, each in the order of reading.
     pub lines: Vec<Vec<PlacedGlyph>>,
 }
@@ -129,12 +131,14 @@ impl Lettering {
             glyph.x = left + width / 2.0 + size * (glyph.x - (ink[0] + ink[2]) / 2.0);
             glyph.baseline = top + height / 2.0 + size * (glyph.baseline - (ink[1] + ink[3]) / 2.0);
         }
-        Setting { size, lines }
+        let [across, down] =
+            [width - size * (ink[2] - ink[0]), height - size * (ink[3] - ink[1])].map(|slack| slack / 2.0);
+        Setting { size, ink: [left + across, top + down, left + width - across, top + height - down], lines }
     }
 
     /// Draws the text, unhinted, as large as fits `[left, top, width, height]`.
     pub fn draw(&self, image: &mut RgbImage, area: [f32; 4], Color(color): Color) {
-        let Setting { size, lines } = self.fit(area);
+        let Setting { size, lines, .. } = self.fit(area);
         let (mut scratch, mut coverage) = (swash::zeno::Scratch::new(), Vec::new());
         for PlacedGlyph { id, x, baseline } in lines.into_iter().flatten() {
             let (outline, bounds) = (&self.outlines[&id], self.outlines[&id].bounds());

@@ -65,7 +65,7 @@ impl Script {
 pub(crate) struct Mixture {
     pub scripts: Vec<Script>,
     /// A script's number, or none for the mixed set, and its share.
-    shares: Vec<(Option<usize>, f64)>,
+    pub shares: Vec<(Option<usize>, f64)>,
 }
 
 /// `NAME` or `NAME:SHARE`. A path may have colons of its own.
@@ -77,20 +77,25 @@ fn name_and_share(entry: &str) -> Result<(&str, Option<f64>), DataError> {
     }
 }
 
-fn language_named(name: &str) -> Result<Language, DataError> {
-    if name.to_lowercase().ends_with(".toml") {
-        return Language::open(name.as_ref());
+impl Language {
+    /// One of the ten by its code, or the one in a `.toml` file.
+    pub fn named(name: &str) -> Result<Self, DataError> {
+        if name.to_lowercase().ends_with(".toml") {
+            return Self::open(name.as_ref());
+        }
+        Self::bundled(name).ok_or_else(|| {
+            let known = SHARES.map(|(code, _)| code).join(", ");
+            DataError::Settings(format!(
+                "unknown language {name:?}; choose among {known}, or give a language's .toml file"
+            ))
+        })
     }
-    Language::bundled(name).ok_or_else(|| {
-        let known = SHARES.map(|(code, _)| code).join(", ");
-        DataError::Settings(format!("unknown language {name:?}; choose among {known}, or give a language's .toml file"))
-    })
 }
 
 impl Mixture {
     pub fn new(settings: &DataSettings) -> Result<Self, DataError> {
         let fonts = if settings.fonts.is_empty() { Font::bundled() } else { Font::find(&settings.fonts)? };
-        let script = |name| Script::new(language_named(name)?, &fonts, settings.wordfreq.as_deref());
+        let script = |name| Script::new(Language::named(name)?, &fonts, settings.wordfreq.as_deref());
         let entries: Vec<_> = match settings.languages.is_empty() {
             true => SHARES.map(|(code, _)| (code, None)).into(),
             false => settings.languages.iter().map(|entry| name_and_share(entry)).collect::<Result<_, _>>()?,

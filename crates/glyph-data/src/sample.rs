@@ -1,5 +1,6 @@
 //! A picture, and what is known about it.
 
+use glyph_design::{Design, DesignError, Size, TextBox};
 use image::RgbImage;
 use serde::{Deserialize, Serialize};
 
@@ -30,6 +31,31 @@ pub struct Annotation {
     pub bbox: Vec<[f64; 4]>,
     /// The code of the boxes' language, or `mixed`.
     pub lang: String,
+    /// Whether it is a hard negative of the sample before.
+    #[serde(skip)]
+    pub is_negative: bool,
+}
+
+impl Annotation {
+    /// The design that asks for this picture. Training goes through it, so a model learns from what it will be given.
+    pub fn design(&self, size: Size) -> Result<Design, DesignError> {
+        let mut boxes = self.texts.iter().zip(&self.styles).zip(&self.bbox);
+        boxes.try_fold(Design::new(&self.caption).size(size.width, size.height), |design, ((text, style), &rect)| {
+            Ok(design.text(TextBox::new(text).at(rect).color(&style.color)?.font(&style.font)))
+        })
+    }
+}
+
+impl Sample {
+    /// The picture's.
+    pub fn size(&self) -> Size {
+        Size::new(self.image.width(), self.image.height())
+    }
+
+    /// The picture's values from −1 to 1, as `[height, width, 3]`.
+    pub fn pixels(&self) -> impl Iterator<Item = f32> {
+        self.image.iter().map(|&byte| f32::from(byte) / 127.5 - 1.0)
+    }
 }
 
 /// What a model learns from.

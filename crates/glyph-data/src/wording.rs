@@ -1,6 +1,6 @@
 //! The paper's translation step: common words, to about a given length. They make no sense, and need not.
 
-use rand::seq::IndexedRandom;
+use rand::seq::{IndexedRandom, IteratorRandom};
 use rand::{Rng, RngExt};
 use unicode_segmentation::UnicodeSegmentation;
 
@@ -37,6 +37,13 @@ fn word(language: &Language, random: &mut impl Rng) -> String {
 fn capitalised(word: &str) -> String {
     let (first, rest) = word.split_at(word.graphemes(true).next().map_or(0, str::len));
     first.to_uppercase() + rest
+}
+
+/// A word of this many graphemes, as it is listed. If there is none, the first graphemes of several.
+pub(crate) fn word_of(language: &Language, graphemes: usize, random: &mut impl Rng) -> String {
+    let fitting = language.words.iter().filter(|word| word.graphemes(true).count() == graphemes).choose(random);
+    let initial = |_| language.words.choose(random).and_then(|word| word.graphemes(true).next());
+    fitting.cloned().unwrap_or_else(|| (0..graphemes).filter_map(initial).collect())
 }
 
 /// Each word is in one of `languages`.

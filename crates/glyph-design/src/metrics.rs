@@ -55,6 +55,11 @@ pub struct FontMetrics {
 }
 
 impl FontMetrics {
+    /// The first character of `text` that it does not have.
+    pub fn lacks(&self, text: &str) -> Option<char> {
+        text.chars().find(|character| !character.is_whitespace() && !self.glyphs.contains_key(character))
+    }
+
     fn glyph(&self, character: char) -> GlyphMetrics {
         self.glyphs.get(&plain(character)).copied().unwrap_or_default()
     }

@@ -12,6 +12,7 @@ pub enum Warning {
     TooSmall { number: usize, needed: Size, canvas: Size },
     FontReplaced { number: usize, font: String, replacement: String },
     OtherScript { number: usize, font: String, language: Language },
+    Untrained { number: usize, font: String, character: char },
     ColorChanged { number: usize, color: Color, replacement: TableColor },
     MissesCells { number: usize },
     NegativeIgnored,
@@ -39,6 +40,9 @@ impl fmt::Display for Warning {
             }
             Self::OtherScript { number, font, language } => {
                 write!(f, "box {number}: the font {font:?} is meant for another script than this text's ({language})")
+            }
+            Self::Untrained { number, font, character } => {
+                write!(f, "box {number}: the model was not trained on {character:?} in the font {font:?}")
             }
             Self::ColorChanged { number, color, replacement } => {
                 write!(

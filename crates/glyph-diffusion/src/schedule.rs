@@ -13,13 +13,15 @@ pub fn karras_sigmas(highest: f64, lowest: f64, steps: usize) -> impl Iterator<I
 pub struct NoiseTable(Vec<f64>);
 
 impl NoiseTable {
+    /// How many it has.
+    pub const TIMESTEPS: usize = 1000;
     /// The most steps that the table has room for.
     pub const STEP_LIMIT: usize = 999;
 
     /// β rises from `first` to `last`, evenly in its root, over 1000 timesteps.
     pub fn scaled_linear(first: f64, last: f64) -> Self {
-        let betas =
-            (0..1000).map(|step| (first.sqrt() + (last.sqrt() - first.sqrt()) * f64::from(step) / 999.0).powi(2));
+        let betas = (0..Self::TIMESTEPS as u16)
+            .map(|step| (first.sqrt() + (last.sqrt() - first.sqrt()) * f64::from(step) / 999.0).powi(2));
         let sigmas = betas.scan(1.0, |signal: &mut f64, beta| {
             *signal *= 1.0 - beta;
             Some(((1.0 - *signal) / *signal).sqrt())
@@ -37,9 +39,14 @@ impl NoiseTable {
             Sampler::Euler => (0..steps)
                 .rev()
                 .map(|step| step * (table.len() / steps) + 1)
-                .map(|timestep| Level { sigma: table[timestep], timestep: timestep as f64 })
+                .map(|timestep| self.level(timestep))
                 .collect(),
         }
+    }
+
+    /// One of its own.
+    pub fn level(&self, timestep: usize) -> Level {
+        Level { sigma: self.0[timestep], timestep: timestep as f64 }
     }
 
     fn nearest_timestep(&self, sigma: f64) -> usize {

@@ -1,9 +1,9 @@
 //! Precision and recall of a reading.
 
-use glyph_design::Language;
+use glyph_data::Unit;
 use unicode_normalization::UnicodeNormalization;
 
-/// Counts of words, or of characters in Chinese, Japanese and Korean. Case counts; order and punctuation do not.
+/// Counts of words, or of characters. Case counts; order and punctuation do not.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Score {
     /// Both wanted and read.
@@ -14,9 +14,9 @@ pub struct Score {
     pub wanted: usize,
 }
 
-fn units(text: &str, language: Language) -> Vec<String> {
+fn units(text: &str, unit: Unit) -> Vec<String> {
     let text: String = text.nfkc().collect();
-    if matches!(language, Language::Chinese | Language::Japanese | Language::Korean) {
+    if unit == Unit::Character {
         return text.chars().filter(|character| character.is_alphanumeric()).map(String::from).collect();
     }
     let words = text.split_whitespace().map(|word| word.trim_matches(|character: char| !character.is_alphanumeric()));
@@ -25,11 +25,11 @@ fn units(text: &str, language: Language) -> Vec<String> {
 
 impl Score {
     /// Compares a reading with what was asked for.
-    pub fn new(target: &str, reading: &str, language: Language) -> Self {
-        let (mut unmatched, read) = (units(target, language), units(reading, language));
+    pub fn new(target: &str, reading: &str, unit: Unit) -> Self {
+        let (mut unmatched, read) = (units(target, unit), units(reading, unit));
         let wanted = unmatched.len();
-        for unit in &read {
-            if let Some(index) = unmatched.iter().position(|other| other == unit) {
+        for found in &read {
+            if let Some(index) = unmatched.iter().position(|other| other == found) {
                 unmatched.swap_remove(index);
             }
         }
@@ -53,14 +53,14 @@ mod tests {
 
     #[test]
     fn words_match_once_each_and_by_case() {
-        let score = Score::new("Go, go go! Café", "go — \"Cafe\u{301}\" GO go go", Language::French);
+        let score = Score::new("Go, go go! Café", "go — \"Cafe\u{301}\" GO go go", Unit::Word);
         assert_eq!(score, Score { hits: 3, read: 5, wanted: 4 });
         assert_eq!((score.precision(), score.recall()), (0.6, 0.75));
-        assert_eq!(Score::new("word", " \n", Language::English).precision(), 0.0);
+        assert_eq!(Score::new("word", " \n", Unit::Word).precision(), 0.0);
     }
 
     #[test]
     fn korean_is_scored_by_character() {
-        assert_eq!(Score::new("새해 복", "새헤복.", Language::Korean), Score { hits: 2, read: 3, wanted: 3 });
+        assert_eq!(Score::new("새해 복", "새헤복.", Unit::Character), Score { hits: 2, read: 3, wanted: 3 });
     }
 }

@@ -2,7 +2,6 @@
 
 use std::process::Command;
 
-use glyph_design::Language;
 use image::RgbImage;
 
 /// Nothing could be read.
@@ -26,9 +25,18 @@ pub struct Passage {
     pub wraps: bool,
 }
 
-/// Reads each passage.
-pub fn read(passages: &[Passage], language: Language) -> Result<Vec<String>, OcrError> {
-    let pack = ["eng", "fra", "spa", "deu", "por", "ita", "rus", "chi_sim", "jpn", "kor"][language as usize];
+impl Passage {
+    /// Cuts out `[left, top, right, bottom]` and a small margin, for text whose em is `size` pixels.
+    pub fn cut(picture: &RgbImage, [left, top, right, bottom]: [f32; 4], size: f32, wraps: bool) -> Self {
+        let margin = (size / 4.0).min(8.0);
+        let [x, y, width, height] =
+            [left - margin, top - margin, right - left + 2.0 * margin, bottom - top + 2.0 * margin].map(|it| it as u32);
+        Self { image: image::imageops::crop_imm(picture, x, y, width, height).to_image(), wraps }
+    }
+}
+
+/// Reads each passage, with one of Tesseract's language packs.
+pub fn read(passages: &[Passage], pack: &str) -> Result<Vec<String>, OcrError> {
     let folder = tempfile::tempdir()?;
     let mut readings = vec![String::new(); passages.len()];
     // One process for each page layout: a block of text, or a single line.

@@ -48,6 +48,17 @@ impl Dense {
         Self { isa, packed, inputs, outputs, gated: false }
     }
 
+    /// The same for weights that are read a row at a time.
+    pub fn transposed_from(isa: Isa, format: Format, [inputs, outputs]: [usize; 2], weights: WeightRows) -> Self {
+        Self {
+            isa,
+            packed: Packed::from_read_rows(isa, format, outputs, inputs, weights),
+            inputs,
+            outputs,
+            gated: false,
+        }
+    }
+
     /// Values in a row of the result.
     pub fn outputs(&self) -> usize {
         self.outputs

@@ -13,6 +13,8 @@ pub struct ChannelAffine {
     channels: usize,
     scale: Vec<f32>,
     shift: Vec<f32>,
+    /// The mean and the inverse deviation of each one's group.
+    statistics: Vec<[f32; 2]>,
 }
 
 impl ChannelAffine {
@@ -26,7 +28,7 @@ impl ChannelAffine {
         epsilon: f32,
     ) -> Self {
         let (channels, group_width) = (weight.len(), weight.len() / groups);
-        let (mut scale, mut shift) = (Vec::new(), Vec::new());
+        let (mut scale, mut shift, mut statistics) = (Vec::new(), Vec::new(), Vec::new());
         for image in input.chunks(input.len() / images) {
             let parts: Vec<_> = image.par_chunks(256 * channels).map(|pixels| moments(isa, pixels, channels)).collect();
             for group in (0..channels).step_by(group_width).map(|first| first..first + group_width) {
@@ -37,11 +39,12 @@ impl ChannelAffine {
                 for channel in group {
                     let gain = inverse * f64::from(weight[channel]);
                     scale.push(gain as f32);
+                    statistics.push([mean as f32, inverse as f32]);
                     shift.push((f64::from(bias[channel]) - mean * gain) as f32);
                 }
             }
         }
-        Self { channels, scale, shift }
+        Self { channels, scale, shift, statistics }
     }
 
     /// Maps every pixel of the images that the statistics came from.
@@ -60,6 +63,51 @@ impl ChannelAffine {
         })
     }
 
+    /// The gradients of the input, the weight and the bias, given that of the result of [`apply`](Self::apply).
+    pub fn gradients(&self, isa: Isa, groups: usize, input: &[f32], slope: &[f32]) -> [Vec<f32>; 3] {
+        let (channels, image_len) = (self.channels, input.len() / (self.scale.len() / self.channels));
+        let (means, inverses): (Vec<_>, Vec<_>) =
+            self.statistics.iter().map(|&[mean, inverse]| (mean, inverse)).unzip();
+        let (mut of_weight, mut of_bias) = (vec![0.0; channels], vec![0.0; channels]);
+        // The input's gradient is `scale·slope − tilt·(x − mean) − offset`, and the last two are the same in a group.
+        let (mut tilts, mut offsets) = (Vec::new(), Vec::new());
+        for (first, (image, slope)) in (0..).step_by(channels).zip(input.chunks(image_len).zip(slope.chunks(image_len)))
+        {
+            let pieces = image.par_chunks(256 * channels).zip(slope.par_chunks(256 * channels));
+            let parts: Vec<_> =
+                pieces.map(|(x, slope)| slope_sums(isa, x, slope, &means[first..][..channels])).collect();
+            for group in (0..channels).step_by(channels / groups).map(|start| start..start + channels / groups) {
+                let (mut tilt, mut offset, count) = (0.0, 0.0, (image_len / groups) as f32);
+                for channel in group.clone() {
+                    let [plain, centred] = [0, 1].map(|sum| parts.iter().map(|part| part[sum][channel]).sum::<f32>());
+                    let (scale, inverse) = (self.scale[first + channel], inverses[first + channel]);
+                    of_weight[channel] += centred * inverse;
+                    of_bias[channel] += plain;
+                    tilt += scale * centred * inverse * inverse / count;
+                    offset += scale * plain / count;
+                }
+                tilts.extend(group.clone().map(|_| tilt));
+                offsets.extend(group.map(|_| offset));
+            }
+        }
+        let of_input = in_pieces(input.len(), piece_of_rows(channels), |start, output| {
+            isa.vectorise(
+                #[inline(always)]
+                || {
+                    for (at, output) in (start..).step_by(channels).zip(output.chunks_exact_mut(channels)) {
+                        let [x, slope] = [input, slope].map(|values| &values[at..][..channels]);
+                        let [scale, tilt, mean, offset] = [&self.scale, &tilts, &means, &offsets]
+                            .map(|values| &values[at / image_len * channels..][..channels]);
+                        for c in 0..channels {
+                            output[c] = scale[c] * slope[c] - tilt[c] * (x[c] - mean[c]) - offset[c];
+                        }
+                    }
+                },
+            );
+        });
+        [of_input, of_weight, of_bias]
+    }
+
     #[inline(always)]
     pub(crate) fn map(&self, image: usize, pixel: &[impl Element], output: &mut [f32], then: impl Fn(f32) -> f32) {
         let pairs = self.scale[image * self.channels..].iter().zip(&self.shift[image * self.channels..]);
@@ -67,6 +115,23 @@ impl ChannelAffine {
             *output = then(x.widen().mul_add(scale, shift));
         }
     }
+}
+
+/// Each channel's sums of `slope` and of `slope·(x − mean)`.
+fn slope_sums(isa: Isa, x: &[f32], slope: &[f32], means: &[f32]) -> [Vec<f32>; 2] {
+    let (mut plain, mut centred) = (vec![0.0; means.len()], vec![0.0; means.len()]);
+    isa.vectorise(
+        #[inline(always)]
+        || {
+            for (x, slope) in x.chunks_exact(means.len()).zip(slope.chunks_exact(means.len())) {
+                for c in 0..means.len() {
+                    plain[c] += slope[c];
+                    centred[c] += slope[c] * (x[c] - means[c]);
+                }
+            }
+        },
+    );
+    [plain, centred]
 }
 
 /// Each channel's sum and sum of squares. They are taken about the first pixel, so that a large mean costs no precision.

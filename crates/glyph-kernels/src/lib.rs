@@ -9,6 +9,7 @@
 #![allow(clippy::needless_range_loop, reason = "counted loops over arrays are what the compiler vectorises best")]
 
 mod activation;
+mod adam;
 mod attention;
 mod convolution;
 mod dense;
@@ -27,6 +28,7 @@ mod row_norm;
 mod tile;
 
 pub use activation::Activation;
+pub use adam::{AdamStep, squared_length};
 pub use attention::{Attention, AttentionGradients, Region};
 pub use convolution::{Convolution, Resample};
 pub use dense::Dense;

@@ -81,6 +81,18 @@ pub(crate) fn max_of(values: &[f32], term: impl Fn(f32) -> f32) -> f32 {
     reduce(values, values, f32::NEG_INFINITY, |value, _| term(value), |a, b| if a > b { a } else { b })
 }
 
+/// Turns scores into weights. Those too small to matter become zero, which keeps slow subnormal numbers out of gradients.
+#[inline(always)]
+pub(crate) fn softmax(scores: &mut [f32]) {
+    let max = max_of(scores, |score| score);
+    let weigh = |score: f32| if score - max < -30.0 { 0.0 } else { exp(score - max) };
+    let (blocks, rest) = scores.as_chunks_mut::<LANES>();
+    blocks.iter_mut().for_each(|block| *block = std::array::from_fn(|lane| weigh(block[lane])));
+    rest.iter_mut().for_each(|score| *score = weigh(*score));
+    let scale = 1.0 / sum_of(scores, |weight| weight);
+    scores.iter_mut().for_each(|weight| *weight *= scale);
+}
+
 /// `target += factor · values`
 #[inline(always)]
 pub(crate) fn add_scaled(target: &mut [f32], factor: f32, values: &[f32]) {

@@ -33,6 +33,21 @@ pub(crate) struct PanelScales {
     pub total: [i32; PANEL],
 }
 
+impl PanelScales {
+    const NONE: Self = Self { scale: [1.0; PANEL], total: [0; PANEL] };
+}
+
+/// One line from a panel's part of two rows in `Bf16`, or of the first in `F32`.
+#[inline(always)]
+fn interleave(format: Format, [low, high]: [&[f32]; 2], line: &mut Line) {
+    if format == Format::F32 {
+        return line.floats()[..low.len()].copy_from_slice(low);
+    }
+    for ((pair, &low), &high) in line.0.iter_mut().zip(low).zip(high) {
+        *pair = bf16_bits(low) | bf16_bits(high) << 16;
+    }
+}
+
 impl Packed {
     /// `fill` gets each panel's number, and its lines and scales, which start as zeros and ones. Clearing a panel in the
     /// thread that fills it spreads the page faults, which are much of the time to load a model.
@@ -44,7 +59,7 @@ impl Packed {
     ) -> Self {
         let panels = columns.div_ceil(PANEL);
         let words = stack * depth.next_multiple_of(DEPTH_MULTIPLE) / format.per_word();
-        let mut scales = vec![PanelScales { scale: [1.0; PANEL], total: [0; PANEL] }; panels * stack];
+        let mut scales = vec![PanelScales::NONE; panels * stack];
         let mut lines = Vec::with_capacity(panels * words);
         let parts =
             lines.spare_capacity_mut()[..panels * words].par_chunks_mut(words).zip(scales.par_chunks_mut(stack));
@@ -121,18 +136,49 @@ impl Packed {
                     #[inline(always)]
                     || {
                         for (word, line) in (block * BLOCK..).zip(lines) {
-                            if format == Format::F32 {
-                                line.floats()[..span.len()].copy_from_slice(part(word));
-                                continue;
-                            }
-                            for ((pair, &low), &high) in line.0.iter_mut().zip(part(2 * word)).zip(part(2 * word + 1)) {
-                                *pair = bf16_bits(low) | bf16_bits(high) << 16;
-                            }
+                            let first = word * format.per_word();
+                            interleave(format, [part(first), part(first + 1)], line);
                         }
                     },
                 );
             });
         })
+    }
+
+    /// The same for rows that have to be read. Each task reads a few whole rows, and writes its lines of every panel.
+    pub fn from_read_rows(isa: Isa, format: Format, columns: usize, depth: usize, row: WeightRows) -> Self {
+        const BLOCK: usize = 16;
+        assert!(matches!(format, Format::F32 | Format::Bf16));
+        let (panels, words) = (columns.div_ceil(PANEL), depth.next_multiple_of(DEPTH_MULTIPLE) / format.per_word());
+        let mut lines = Vec::with_capacity(panels * words);
+        let mut tasks: Vec<_> = (0..words.div_ceil(BLOCK)).map(|_| Vec::with_capacity(panels)).collect();
+        for panel in lines.spare_capacity_mut()[..panels * words].chunks_mut(words) {
+            tasks.iter_mut().zip(panel.chunks_mut(BLOCK)).for_each(|(task, lines)| task.push(lines));
+        }
+        let width = panels * PANEL;
+        tasks.into_par_iter().enumerate().for_each_init(
+            || vec![0.0; 2 * width],
+            |pair, (block, mut panels)| {
+                for word in 0..panels[0].len() {
+                    let first = (block * BLOCK + word) * format.per_word();
+                    for (index, values) in (first..).zip(pair.chunks_exact_mut(width).take(format.per_word())) {
+                        if index < depth { row(index, &mut values[..columns]) } else { values.fill(0.0) }
+                    }
+                    let [low, high] = [0, width].map(|start| pair[start..][..width].as_chunks::<PANEL>().0);
+                    isa.vectorise(
+                        #[inline(always)]
+                        || {
+                            for (lines, (low, high)) in panels.iter_mut().zip(low.iter().zip(high)) {
+                                interleave(format, [low, high], lines[word].write(Line::ZERO));
+                            }
+                        },
+                    );
+                }
+            },
+        );
+        // SAFETY: the tasks cover all the lines.
+        unsafe { lines.set_len(panels * words) };
+        Self { format, columns, words, lines, scales: vec![PanelScales::NONE; panels] }
     }
 
     pub fn panels(&self) -> usize {

@@ -13,7 +13,7 @@ const FORMAT: &str = "glyph-sdxl nano 1";
 /// The fonts and the caption words that a model was trained on.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Catalog {
-    /// In the order of their tokens. The first is the default.
+    /// In the order of their tokens. The first that has all of a text is its default.
     pub fonts: Vec<FontMetrics>,
     /// The words for each motif.
     pub motifs: Vec<Vec<String>>,

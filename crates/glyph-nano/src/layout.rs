@@ -6,7 +6,7 @@ use crate::Catalog;
 use crate::sheet::CELL;
 
 const DEFAULT_SIZE: Size = Size::new(512, 512);
-const SIDES: std::ops::RangeInclusive<u32> = 16..=1024;
+pub(crate) const SIDES: std::ops::RangeInclusive<u32> = 16..=1024;
 const CHARACTER_LIMIT: usize = 4000;
 
 /// One box, ready to draw.
@@ -32,11 +32,16 @@ pub struct Layout {
     pub boxes: Vec<SetBox>,
 }
 
+/// The shape of the image being denoised, whose sides are rounded up to whole cells.
+pub(crate) fn whole_cells(size: Size) -> [usize; 4] {
+    let [height, width] = [size.height, size.width].map(|side| (side as usize).next_multiple_of(CELL));
+    [1, height, width, 3]
+}
+
 impl Layout {
-    /// That of the image being denoised, whose sides are rounded up to whole cells.
+    /// That of the image being denoised.
     pub fn shape(&self) -> [usize; 4] {
-        let [height, width] = [self.size.height, self.size.width].map(|side| (side as usize).next_multiple_of(CELL));
-        [1, height, width, 3]
+        whole_cells(self.size)
     }
 }
 
@@ -63,14 +68,13 @@ impl Catalog {
         canvas: Size,
         warnings: &mut Vec<Warning>,
     ) -> Result<SetBox, DesignError> {
-        let (number, font) = (placed.number, self.font_of(&placed, warnings)?);
-        let metrics = &self.fonts[font];
         // Pasted text brings soft hyphens and zero-width marks, which nobody sees and which draw nothing.
         placed
             .text
             .retain(|character| !matches!(character, '\u{ad}' | '\u{200b}'..='\u{200f}' | '\u{2060}' | '\u{feff}'));
-        if let Some(character) = placed.text.chars().find(|it| !it.is_whitespace() && !metrics.glyphs.contains_key(it))
-        {
+        let (number, font) = (placed.number, self.font_of(&placed, warnings)?);
+        let metrics = &self.fonts[font];
+        if let Some(character) = metrics.lacks(&placed.text) {
             return Err(DesignError::UnknownCharacter { number, character, font: metrics.name.clone() });
         }
         let typeset = Typeset::fit(&placed, metrics, canvas);
@@ -85,7 +89,8 @@ impl Catalog {
     }
 
     fn font_of(&self, placed: &PlacedBox, warnings: &mut Vec<Warning>) -> Result<usize, DesignError> {
-        let Some(font) = placed.font.clone() else { return Ok(0) };
+        let usual = self.fonts.iter().position(|metrics| metrics.lacks(&placed.text).is_none()).unwrap_or(0);
+        let Some(font) = placed.font.clone() else { return Ok(usual) };
         let (number, names) = (placed.number, self.fonts.iter().map(|metrics| metrics.name.as_str()));
         if let Some(index) = names.clone().position(|name| name.eq_ignore_ascii_case(font.trim())) {
             return Ok(index);
@@ -94,7 +99,7 @@ impl Catalog {
             return Err(DesignError::UnknownFont { number, nearest: nearest_names(&font, names, 5), font });
         }
         // One of the authors' fonts. Its name may still say what kind it is, as "en-Poppins-Italic" does.
-        let index = names.clone().position(|name| font.to_lowercase().contains(name)).unwrap_or(0);
+        let index = names.clone().position(|name| font.to_lowercase().contains(name)).unwrap_or(usual);
         warnings.push(Warning::FontReplaced { number, font, replacement: self.fonts[index].name.clone() });
         Ok(index)
     }

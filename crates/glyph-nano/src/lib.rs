@@ -1,8 +1,11 @@
 //! The embedded model: a small stand-in for Glyph-SDXL, made of the same encoder, blocks and region attention.
 //! It is told where each character goes, and draws every pixel itself. `model/README.md` is its model card.
+//!
+//! [`Fusion`] is a second small model, which is told only where each box is.
 
 mod canvas;
 mod catalog;
+mod fusion;
 mod layout;
 mod model;
 mod network;
@@ -12,10 +15,13 @@ mod training;
 
 pub use canvas::Canvas;
 pub use catalog::Catalog;
-pub use layout::{Layout, SetBox};
-pub use model::{Nano, NanoFile};
+pub use fusion::{Fusion, FusionCatalog, FusionFile, FusionLayout};
 #[cfg(feature = "train")]
-pub use training::{Architecture, Recipe, Training};
+pub use fusion::{FusionRecipe, FusionTraining};
+pub use layout::{Layout, SetBox};
+pub use model::{Nano, NanoFile, SmallFile};
+#[cfg(feature = "train")]
+pub use training::{Additions, NanoRecipe, NanoTraining};
 
 /// A file cannot be used as a small model.
 #[derive(Debug, thiserror::Error)]

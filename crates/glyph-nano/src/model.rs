@@ -3,20 +3,40 @@
 use std::path::Path;
 
 use burn::Tensor;
+use glyph_byt5::GlyphFiles;
 use glyph_design::{Color, Size};
 use glyph_diffusion::{Denoiser, Level, karras_sigmas};
 use glyph_nn::{Compute, ComputeError, TensorFile, WeightsError, gaussian_noise, to_host};
 
 use crate::network::{CLASSES, HIGHEST_SIGMA, LOWEST_SIGMA, Network};
 use crate::sheet::Reading;
-use crate::{Canvas, Catalog, Layout, NanoError};
+use crate::{Canvas, Catalog, FusionFile, Layout, NanoError};
 
 /// The height of the preview from which text colours are chosen.
 const PREVIEW_HEIGHT: u32 = 64;
 
+/// Either small model's file.
+#[allow(missing_docs)]
+pub enum SmallFile {
+    Nano(NanoFile),
+    Fusion(FusionFile),
+}
+
+impl SmallFile {
+    /// A `model.safetensors` that training wrote.
+    pub fn open(path: &Path) -> Result<Self, NanoError> {
+        let file = TensorFile::open(path)?;
+        if GlyphFiles::is_ours(&file) {
+            Ok(Self::Fusion(FusionFile::new(file)?))
+        } else {
+            NanoFile::new(file).map(Self::Nano)
+        }
+    }
+}
+
 /// An open model file, of which only the index has been read.
 pub struct NanoFile {
-    file: TensorFile,
+    pub(crate) file: TensorFile,
     catalog: Catalog,
 }
 
@@ -49,8 +69,8 @@ impl NanoFile {
 
 /// A loaded model.
 pub struct Nano {
-    network: Network,
-    catalog: Catalog,
+    pub(crate) network: Network,
+    pub(crate) catalog: Catalog,
 }
 
 impl Nano {

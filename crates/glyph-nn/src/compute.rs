@@ -23,7 +23,7 @@ impl DeviceChoice {
     /// The best device that is compiled in and present.
     pub fn best() -> Self {
         #[cfg(feature = "cuda")]
-        if crate::gpu::cuda(0).is_some() {
+        if Self::Cuda(0).is_present() {
             return Self::Cuda(0);
         }
         #[cfg(feature = "wgpu-untuned")]
@@ -31,6 +31,11 @@ impl DeviceChoice {
             return Self::Wgpu;
         }
         Self::Cpu
+    }
+
+    /// Whether it is compiled in and present.
+    pub fn is_present(self) -> bool {
+        self.open().is_ok()
     }
 
     fn open(self) -> Result<Device, ComputeError> {
@@ -157,6 +162,11 @@ impl Compute {
     /// The precision of weights and products.
     pub fn precision(&self) -> Precision {
         self.precision
+    }
+
+    /// The device, as users name it.
+    pub fn choice(&self) -> DeviceChoice {
+        self.choice
     }
 
     /// Whether this is the processor.

@@ -9,25 +9,37 @@
 mod compute;
 #[cfg(feature = "cpu")]
 mod cpu;
+mod deferred;
+mod dropout;
 mod failure;
 #[cfg(any(feature = "cuda", feature = "wgpu-untuned"))]
 mod gpu;
 mod host;
+#[cfg(feature = "hub")]
+mod hub;
 mod layers;
 mod portable;
 mod regions;
 mod replay;
+mod update;
 mod weights;
 mod whole_file;
 
 pub use compute::{Compute, DeviceChoice, Precision};
+pub use deferred::Deferred;
+pub use dropout::{Dropout, Dropping};
 pub use failure::{ComputeError, catch_out_of_memory};
-pub use glyph_kernels::{Activation, Region, Resample};
+pub use glyph_kernels::{Activation, AdamStep, Region, Resample};
 pub use host::{gaussian_noise, to_host};
+#[cfg(feature = "hub")]
+pub use hub::{anchor_model, model_file};
 pub use layers::{
     Attention, AttentionLayer, Context, Conv3x3, CrossBlock, Embedding, GroupNorm, Linear, Norm, Resnet, activate,
 };
 pub use regions::Regions;
 pub use replay::Replay;
-pub use weights::{Entry, Init, Inventory, Lora, Parameters, Storage, TensorFile, Weights, WeightsError, save_tensors};
-pub use whole_file::write_whole;
+pub use update::{adamw, norm_of};
+pub use weights::{
+    Entry, Frozen, Init, Inventory, Lora, Named, Parameters, Storage, TensorFile, Weights, WeightsError, save_tensors,
+};
+pub use whole_file::{UNFINISHED, write_whole};

@@ -1,9 +1,11 @@
 //! The definition of each operation, in burn operations that run on any back end.
 
+use std::ops::Range;
+
 use burn::Tensor;
 use burn::tensor::ops::{AttentionModuleOptions, ConvOptions};
-use burn::tensor::{DType, Int, TensorData, activation, module};
-use glyph_kernels::{Activation, Resample};
+use burn::tensor::{Bool, DType, Device, Int, TensorData, activation, module};
+use glyph_kernels::{Activation, AdamStep, Resample};
 
 use crate::{Attention, Precision, Regions};
 
@@ -61,6 +63,14 @@ pub fn convolve(x: Tensor<4>, weight: Tensor<4>, bias: Tensor<1>, resample: Resa
     module::conv2d(x.permute([0, 3, 1, 2]), weight, Some(bias), options).permute([0, 2, 3, 1])
 }
 
+pub fn adamw(step: AdamStep, [values, means, squares]: [Tensor<1>; 3], gradient: Tensor<1>) -> [Tensor<1>; 3] {
+    let AdamStep { shrink, betas: [first, second], keep, rate, square_gain, epsilon } = step;
+    let slope = gradient * shrink;
+    let (means, squares) =
+        (means * first + slope.clone() * (1.0 - first), squares * second + slope.square() * (1.0 - second));
+    [values * keep - means.clone() * rate / ((squares.clone() * square_gain).sqrt() + epsilon), means, squares]
+}
+
 /// How the queries are cut into blocks for burn's flash attention, as `[blocks, rows in each]`. It runs on tensor cores
 /// only if the rows are a multiple of 128, and fewer than four times the keys; otherwise it quietly takes a slow path.
 fn flash_blocks(queries: usize, keys: usize) -> [usize; 2] {
@@ -68,12 +78,53 @@ fn flash_blocks(queries: usize, keys: usize) -> [usize; 2] {
     [queries.div_ceil(rows), rows]
 }
 
-pub fn attend(attention: &Attention, [query, key, value]: [Tensor<2>; 3], regions: &Regions) -> Tensor<2> {
-    let ([queries, width], [keys, _], heads) = (query.dims(), key.dims(), attention.heads);
-    let (device, head_width) = (query.device(), width / heads);
+fn attention_options(attention: &Attention, head_width: usize) -> AttentionModuleOptions {
     // Naming a scale turns burn's flash attention off. The exact mode wants that, because flash multiplies in f16.
     let exact = (attention.precision == Precision::F32).then(|| (head_width as f64).sqrt().recip());
-    let options = AttentionModuleOptions { scale: attention.scale.map(f64::from).or(exact), ..Default::default() };
+    AttentionModuleOptions { scale: attention.scale.map(f64::from).or(exact), ..Default::default() }
+}
+
+fn indices(rows: impl Iterator<Item = usize>, device: &Device) -> Tensor<1, Int> {
+    let rows: Vec<_> = rows.map(|row| row as i32).collect();
+    Tensor::from_data(TensorData::new(rows.clone(), [rows.len()]), device)
+}
+
+/// `[1, heads, queries, keys]`
+fn relative_bias(attention: &Attention, [queries, keys]: [usize; 2]) -> Option<Tensor<4>> {
+    attention.relative_bias.clone().map(|bias| {
+        let reach = bias.dims()[1] / 2;
+        let offsets = |query| (0..keys).map(move |key| (key + reach).saturating_sub(query).min(2 * reach));
+        let columns = indices((0..queries).flat_map(offsets), &bias.device());
+        bias.select(1, columns).reshape([1, attention.heads, queries, keys])
+    })
+}
+
+/// Padded to one length. As one masked sequence, a batch would cost the square of its size.
+fn attend_in_sequences(attention: &Attention, operands: [Tensor<2>; 3], sequences: &[Range<usize>]) -> Tensor<2> {
+    let (device, width, heads, count) = (operands[0].device(), operands[0].dims()[1], attention.heads, sequences.len());
+    let length = sequences.iter().map(Range::len).max().unwrap_or(0);
+    let slots = || sequences.iter().flat_map(|rows| (rows.start..rows.start + length).map(|row| (row, rows.end)));
+    let padded = indices(slots().map(|(row, end)| row.min(end - 1)), &device);
+    let [query, key, value] =
+        operands.map(|x| x.select(0, padded.clone()).reshape([count, length, heads, width / heads]).swap_dims(1, 2));
+    let (hidden, shape) = (slots().map(|(row, end)| row >= end).collect::<Vec<_>>(), [count, heads, length, length]);
+    let real = indices((0..hidden.len()).filter(|&slot| !hidden[slot]), &device);
+    let mask = hidden
+        .contains(&true)
+        .then(|| Tensor::<4, Bool>::from_data(TensorData::new(hidden, [count, 1, 1, length]), &device));
+    let (mask, bias) =
+        (mask.map(|it| it.expand(shape)), relative_bias(attention, [length; 2]).map(|it| it.expand(shape)));
+    let attended = module::attention(query, key, value, mask, bias, attention_options(attention, width / heads));
+    attended.swap_dims(1, 2).reshape([count * length, width]).select(0, real)
+}
+
+pub fn attend(attention: &Attention, [query, key, value]: [Tensor<2>; 3], regions: &Regions) -> Tensor<2> {
+    if let Some(sequences) = regions.as_sequences() {
+        return attend_in_sequences(attention, [query, key, value], &sequences);
+    }
+    let ([queries, width], [keys, _], heads) = (query.dims(), key.dims(), attention.heads);
+    let (device, head_width) = (query.device(), width / heads);
+    let options = attention_options(attention, head_width);
     let flash = options.scale.is_none() && attention.relative_bias.is_none();
     let [blocks, rows] = if flash { flash_blocks(queries, keys) } else { [1, queries] };
 
@@ -85,13 +136,7 @@ pub fn attend(attention: &Attention, [query, key, value]: [Tensor<2>; 3], region
     let [key, value] = [key, value]
         .map(|x| x.reshape([1, keys, heads, head_width]).swap_dims(1, 2).expand([blocks, heads, keys, head_width]));
     let mask = regions.mask([blocks, rows, keys], &device).map(|mask| mask.expand([blocks, heads, rows, keys]));
-    let bias = attention.relative_bias.clone().map(|bias| {
-        let reach = bias.dims()[1] as i32 / 2;
-        let offsets = |query: i32| (0..keys as i32).map(move |key| (key - query).clamp(-reach, reach) + reach);
-        let columns = TensorData::new((0..queries as i32).flat_map(offsets).collect(), [queries * keys]);
-        bias.select(1, Tensor::<1, Int>::from_data(columns, &device)).reshape([1, heads, queries, keys])
-    });
-    let attended = module::attention(query, key, value, mask, bias, options);
+    let attended = module::attention(query, key, value, mask, relative_bias(attention, [queries, keys]), options);
     attended.swap_dims(1, 2).reshape([blocks * rows, width]).narrow(0, 0, queries)
 }
 

@@ -36,6 +36,17 @@ impl Regions {
         &self.list
     }
 
+    /// Their rows, if the regions are several sequences laid end to end, each of which sees only itself.
+    pub(crate) fn as_sequences(&self) -> Option<Vec<Range<usize>>> {
+        let mut end = 0;
+        let sequence = |Region { queries, keys }: &Region| {
+            let rows = end..end + queries.len();
+            end = rows.end;
+            (queries == keys && rows.clone().eq(queries.iter().copied())).then_some(rows)
+        };
+        self.list.iter().map(sequence).collect::<Option<Vec<_>>>().filter(|sequences| sequences.len() > 1)
+    }
+
     /// `[blocks, 1, rows, keys]`, true where a key is hidden, or nothing if none is. Rows past the last query see every
     /// key. It is made once, for all heads and layers.
     pub(crate) fn mask(&self, [blocks, rows, keys]: [usize; 3], device: &Device) -> Option<Tensor<4, Bool>> {

@@ -81,8 +81,17 @@ impl Data {
             Images::Glyphs => Kind::Glyphs,
             Images::Designs => Kind::Designs,
         };
-        let generator =
-            Generator::new(&DataSettings { kind, seed, size, languages, fonts, wordfreq, layouts, backgrounds })?;
+        let generator = Generator::new(&DataSettings {
+            kind,
+            seed,
+            size,
+            languages,
+            fonts,
+            wordfreq,
+            layouts,
+            backgrounds,
+            lengths: None,
+        })?;
         let languages = generator.languages().map(|(code, words, fonts)| format!("{code} {words}/{fonts}"));
         terminal::note(format_args!("words/fonts: {}", languages.collect::<Vec<_>>().join(", ")));
         let samples = shard.samples(count);

@@ -11,7 +11,7 @@ pub struct ModelFlags {
     /// SDXL as a diffusers folder, or a model that `train` wrote [default: the embedded model]
     #[arg(long, value_name = "DIR|FILE")]
     model: Option<PathBuf>,
-    /// The authors' Glyph-SDXL-v2 folder, with assets/ and checkpoints/
+    /// The authors' Glyph-SDXL-v2 folder, with assets/ and checkpoints/, or a run of `train diffusion` on SDXL
     #[arg(long, value_name = "DIR")]
     glyph: Option<PathBuf>,
 }

@@ -3,8 +3,8 @@ use std::process::ExitCode;
 
 use anyhow::bail;
 use clap::{Args, ValueEnum};
-use glyph_sdxl::train::{self, Recipe};
-use glyph_sdxl::{Compute, DeviceChoice, Precision};
+use glyph_sdxl::train::{self, Forecast, MODEL, Run, Task, Team};
+use glyph_sdxl::{Compute, Precision};
 use serde_json::json;
 
 use crate::device::DeviceFlags;
@@ -12,7 +12,9 @@ use crate::{Usage, terminal};
 
 #[derive(Clone, ValueEnum)]
 enum Stage {
-    /// A small model like the embedded one
+    /// Stage 1: the glyph encoder, against DINOv2
+    Align,
+    /// Stage 2: SDXL's LoRA and mapper, or a whole small model
     Diffusion,
 }
 
@@ -27,35 +29,113 @@ pub struct Train {
     /// The run's folder. If it holds a checkpoint, training goes on from there
     #[arg(short, long, value_name = "DIR")]
     out: PathBuf,
+    /// Check the recipe, write its contact sheet, and time a few steps
+    #[arg(long)]
+    dry_run: bool,
     #[command(flatten)]
     device: DeviceFlags,
 }
 
 impl Train {
     pub fn run(self, json: bool) -> anyhow::Result<ExitCode> {
-        let Self { stage: Stage::Diffusion, recipe, out, device } = self;
-        let precision = device.dtype.unwrap_or(Precision::Bf16);
+        let mut team = Team::join()?;
+        let outcome = self.run_in(&mut team, json);
+        match outcome {
+            Err(error) if team.size() > 1 => {
+                terminal::error(&error);
+                team.abandon();
+                Ok(ExitCode::FAILURE)
+            }
+            outcome => outcome,
+        }
+    }
+
+    fn run_in(&self, team: &mut Team, json: bool) -> anyhow::Result<ExitCode> {
+        let precision = self.device.dtype.unwrap_or(Precision::Bf16);
         if !matches!(precision, Precision::F32 | Precision::Bf16) {
             bail!(Usage("training runs in f32 or bf16".into()));
         }
-        device.threads.start()?;
-        let recipe: Recipe = train::read_recipe(&recipe)?;
-        let compute = Compute::new(device.device.unwrap_or_else(DeviceChoice::best), precision)?;
-        let interrupter = terminal::interrupter()?;
-
-        crate::device::announce("training", &compute);
-        let (bar, steps) = (terminal::progress_bar("steps"), recipe.schedule.steps);
-        bar.set_length(steps as u64);
-        let taken = train::diffusion(&recipe, &out, &compute, &interrupter, |report| {
-            bar.set_message(format!("loss {:.4}", report.loss));
-            bar.set_position(report.step as u64);
-        })?;
-        bar.finish_and_clear();
-        if taken < steps {
-            bail!("stopped after step {taken} of {steps}; the same command goes on from there");
+        self.device.threads.start()?;
+        let compute = Compute::new(self.device.device.unwrap_or_else(|| team.best_device()), precision)?;
+        team.connect(&compute)?;
+        let task = match self.stage {
+            Stage::Align => train::align(&self.recipe, &compute),
+            Stage::Diffusion => train::diffusion(&self.recipe, &compute),
+        }?;
+        if team.rank() == 0 {
+            let work =
+                if team.size() > 1 { format!("training in {} processes", team.size()) } else { "training".into() };
+            crate::device::announce(&work, &compute);
         }
-        let model = out.join("model.safetensors").display().to_string();
-        terminal::result(if json { json!({"file": model, "steps": taken}).to_string() } else { model })?;
+        // A dry run has nothing to save, so Ctrl-C just ends it.
+        let interrupter = if self.dry_run { Default::default() } else { terminal::interrupter()? };
+        let run = Run { folder: &self.out, compute: &compute, team, interrupter: &interrupter };
+        if !self.dry_run {
+            return train(run, &*task, json);
+        }
+        let forecast = run.dry_run(&*task)?;
+        if team.rank() == 0 {
+            terminal::result(describe(&forecast, json))?;
+        }
         Ok(ExitCode::SUCCESS)
     }
+}
+
+fn train(run: Run, task: &dyn Task, json: bool) -> anyhow::Result<ExitCode> {
+    let (leads, steps) = (run.team.rank() == 0, task.plan().schedule.steps);
+    let bar = if leads { terminal::progress_bar("steps") } else { indicatif::ProgressBar::hidden() };
+    bar.set_length(steps as u64);
+    let mut seconds = None;
+    let taken = run.train(task, |report| {
+        bar.set_message(format!("loss {:.4}", report.loss));
+        bar.set_position(report.step as u64);
+        // The jump to a resumed run's step is no sign of speed.
+        if seconds.is_none() {
+            bar.reset_eta();
+        }
+        let pace = *seconds.insert(0.9 * seconds.unwrap_or(report.seconds) + 0.1 * report.seconds);
+        // A log file shows no bar, so it gets a line at each checkpoint.
+        if leads
+            && (!report.scores.is_empty()
+                || bar.is_hidden() && report.step % task.plan().schedule.checkpoint_every == 0)
+        {
+            let left =
+                indicatif::HumanDuration(std::time::Duration::from_secs_f32(pace * (steps - report.step) as f32));
+            let scores: String = report.scores.iter().map(|(name, score)| format!(", {name} {score:.4}")).collect();
+            let scores = scores.replacen(',', "; validation:", 1);
+            bar.suspend(|| {
+                terminal::note(format_args!(
+                    "step {} of {steps}, {left} left: loss {:.4}{scores}",
+                    report.step, report.loss
+                ))
+            });
+        }
+    })?;
+    bar.finish_and_clear();
+    if leads && taken < steps {
+        terminal::error(&anyhow::anyhow!("stopped after step {taken} of {steps}; the same command goes on from there"));
+    } else if leads {
+        let model = run.folder.join(MODEL).display().to_string();
+        terminal::result(if json { json!({"file": model, "steps": taken}).to_string() } else { model })?;
+    }
+    Ok(if taken < steps { ExitCode::FAILURE } else { ExitCode::SUCCESS })
+}
+
+fn describe(
+    &Forecast { weights, seconds_a_step, hours, host_bytes, device_bytes, .. }: &Forecast,
+    json: bool,
+) -> String {
+    if json {
+        let fields = json!({"weights": weights, "seconds_a_step": seconds_a_step, "hours": hours,
+            "host_bytes": host_bytes, "device_bytes": device_bytes});
+        return fields.to_string();
+    }
+    let memory = [(host_bytes, "of memory"), (device_bytes, "on the GPU")];
+    let memory =
+        memory.into_iter().filter_map(|(bytes, place)| Some(format!(", {:.1} GB {place}", bytes? as f64 / 1e9)));
+    let weights = weights as f64 / 1e6;
+    format!(
+        "{weights:.1} M weights to train: {seconds_a_step:.2} s a step, {hours:.2} hours in all{}",
+        memory.collect::<String>()
+    )
 }

@@ -1,7 +1,7 @@
 use std::path::PathBuf;
 
-use glyph_diffusion::{FontTable, GlyphSdxl, SdxlCatalog, SdxlPaths};
-use glyph_nano::NanoFile;
+use glyph_diffusion::{GlyphFiles, GlyphSdxl, SdxlCatalog, SdxlPaths};
+use glyph_nano::{NanoFile, SmallFile};
 use glyph_nn::catch_out_of_memory;
 
 use crate::checker::Knowledge;
@@ -21,7 +21,7 @@ pub struct PipelineBuilder {
 }
 
 enum Choice {
-    Nano(NanoFile),
+    Small(SmallFile),
     Sdxl(SdxlPaths, SdxlCatalog),
 }
 
@@ -31,7 +31,7 @@ impl PipelineBuilder {
         Self { model: Some(path.into()), ..self }
     }
 
-    /// The authors' Glyph-SDXL-v2 folder, with `assets/` and `checkpoints/`. SDXL needs it.
+    /// The authors' Glyph-SDXL-v2 folder, with `assets/` and `checkpoints/`, or a run that trained their like. SDXL needs it.
     pub fn glyph(self, path: impl Into<PathBuf>) -> Self {
         Self { glyph: Some(path.into()), ..self }
     }
@@ -60,10 +60,11 @@ impl PipelineBuilder {
     /// Learns what the model can draw, and reads no weights. For SDXL the authors' folder alone will do.
     pub fn checker(&self) -> Result<Checker, Error> {
         if let (None, Some(glyph)) = (&self.model, &self.glyph) {
-            return Ok(Checker(Knowledge::Sdxl(SdxlCatalog::of_sdxl(FontTable::open(glyph)?))));
+            return Ok(Checker(Knowledge::Sdxl(SdxlCatalog::of_sdxl(GlyphFiles::open(glyph)?.fonts))));
         }
         Ok(Checker(match self.choose()? {
-            Choice::Nano(file) => Knowledge::Nano(file.catalog().clone()),
+            Choice::Small(SmallFile::Nano(file)) => Knowledge::Nano(file.catalog().clone()),
+            Choice::Small(SmallFile::Fusion(file)) => Knowledge::Fusion(file.catalog),
             Choice::Sdxl(_, catalog) => Knowledge::Sdxl(catalog),
         }))
     }
@@ -73,7 +74,7 @@ impl PipelineBuilder {
         let (choice, device) = (self.choose()?, self.device.unwrap_or_else(DeviceChoice::best));
         let compute = match (self.precision, &choice) {
             (Some(precision), _) => Compute::new(device, precision),
-            (None, Choice::Nano(_)) => Compute::new(device, Precision::F32),
+            (None, Choice::Small(_)) => Compute::new(device, Precision::F32),
             (None, Choice::Sdxl(..)) if device == DeviceChoice::Cpu => Compute::new(device, Precision::Bf16),
             (None, Choice::Sdxl(..)) => {
                 Compute::new(device, Precision::F16).or_else(|_| Compute::new(device, Precision::F32))
@@ -81,10 +82,9 @@ impl PipelineBuilder {
         }?;
         catch_out_of_memory(|| {
             let model = match choice {
-                Choice::Nano(file) => Model::Nano(Box::new(file.load(&compute)?)),
-                Choice::Sdxl(paths, catalog) => {
-                    Model::Sdxl(Box::new(GlyphSdxl::load(&paths, catalog.fonts(), &compute)?), catalog)
-                }
+                Choice::Small(SmallFile::Nano(file)) => Model::Nano(Box::new(file.load(&compute)?)),
+                Choice::Small(SmallFile::Fusion(file)) => Model::Fusion(Box::new(file.load(&compute)?)),
+                Choice::Sdxl(paths, catalog) => Model::Sdxl(Box::new(GlyphSdxl::load(&paths, &compute)?), catalog),
             };
             compute.finish()?;
             Ok(Pipeline { model, compute })
@@ -107,7 +107,7 @@ impl PipelineBuilder {
                     vae: self.vae.clone(),
                     loras: self.loras.clone(),
                 };
-                let catalog = SdxlCatalog::new(FontTable::open(glyph)?, &paths.unet_config()?);
+                let catalog = SdxlCatalog::new(GlyphFiles::open(glyph)?.fonts, &paths.unet_config()?);
                 Ok(Choice::Sdxl(paths, catalog))
             }
             _ if self.glyph.is_some() => refuse("--glyph needs SDXL too: give its diffusers folder as --model"),
@@ -117,9 +117,9 @@ impl PipelineBuilder {
             _ if self.vae.is_some() || !self.loras.is_empty() => {
                 refuse("--vae and --lora are for SDXL; give --model and --glyph too")
             }
-            (Some(run), Some(true), None) => Ok(Choice::Nano(NanoFile::open(&run.join("model.safetensors"))?)),
-            (Some(file), ..) => Ok(Choice::Nano(NanoFile::open(file)?)),
-            (None, ..) => Ok(Choice::Nano(NanoFile::embedded()?)),
+            (Some(run), Some(true), None) => Ok(Choice::Small(SmallFile::open(&run.join("model.safetensors"))?)),
+            (Some(file), ..) => Ok(Choice::Small(SmallFile::open(file)?)),
+            (None, ..) => Ok(Choice::Small(SmallFile::Nano(NanoFile::embedded()?))),
         }
     }
 }

@@ -1,11 +1,12 @@
 use glyph_diffusion::{SdxlCatalog, SdxlLayout};
-use glyph_nano::{Catalog, Layout};
+use glyph_nano::{Catalog, FusionCatalog, FusionLayout, Layout};
 
 use crate::{Design, Error, Options, Warning};
 
 #[derive(Clone, Debug)]
 pub(crate) enum Knowledge {
     Nano(Catalog),
+    Fusion(FusionCatalog),
     Sdxl(SdxlCatalog),
 }
 
@@ -18,6 +19,7 @@ impl Checker {
     pub fn check(&self, design: &Design, options: &Options) -> Result<Vec<Warning>, Error> {
         match &self.0 {
             Knowledge::Nano(catalog) => Ok(lay_out_for_nano(catalog, design, options)?.1),
+            Knowledge::Fusion(catalog) => Ok(lay_out_for_fusion(catalog, design, options)?.1),
             Knowledge::Sdxl(catalog) => Ok(lay_out_for_sdxl(catalog, design, options)?.1),
         }
     }
@@ -26,7 +28,8 @@ impl Checker {
     pub fn fonts(&self) -> Vec<&str> {
         match &self.0 {
             Knowledge::Nano(catalog) => catalog.fonts.iter().map(|font| font.name.as_str()).collect(),
-            Knowledge::Sdxl(catalog) => catalog.fonts().names().iter().map(String::as_str).collect(),
+            Knowledge::Fusion(catalog) => catalog.fonts.names().collect(),
+            Knowledge::Sdxl(catalog) => catalog.fonts().names().collect(),
         }
     }
 }
@@ -45,11 +48,25 @@ pub(crate) fn lay_out_for_nano(
 ) -> Result<(Layout, Vec<Warning>), Error> {
     let mut warnings = Vec::new();
     let layout = catalog.lay_out(&overridden(design, options)?, &mut warnings)?;
-    options.noise.iter().try_for_each(|noise| noise.check(layout.shape()))?;
+    check_small(layout.shape(), options, warnings).map(|warnings| (layout, warnings))
+}
+
+pub(crate) fn lay_out_for_fusion(
+    catalog: &FusionCatalog,
+    design: &Design,
+    options: &Options,
+) -> Result<(FusionLayout, Vec<Warning>), Error> {
+    let mut warnings = Vec::new();
+    let layout = catalog.lay_out(&overridden(design, options)?, &mut warnings)?;
+    check_small(layout.shape(), options, warnings).map(|warnings| (layout, warnings))
+}
+
+fn check_small(shape: [usize; 4], options: &Options, mut warnings: Vec<Warning>) -> Result<Vec<Warning>, Error> {
+    options.noise.iter().try_for_each(|noise| noise.check(shape))?;
     if options.negative().is_some() || options.guidance.is_some_and(|guidance| guidance > 1.0) {
         warnings.push(Warning::GuidanceIgnored);
     }
-    Ok((layout, warnings))
+    Ok(warnings)
 }
 
 pub(crate) fn lay_out_for_sdxl(

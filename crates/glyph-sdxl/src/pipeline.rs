@@ -1,19 +1,19 @@
 use std::ops::ControlFlow;
 
 use burn::Tensor;
-use glyph_diffusion::{Denoiser, GlyphSdxl, Level, SdxlCatalog};
-use glyph_nano::Nano;
+use glyph_diffusion::{Denoiser, GlyphSdxl, Level, SdxlCatalog, to_picture};
+use glyph_nano::{Fusion, Nano};
 use glyph_nn::{catch_out_of_memory, gaussian_noise};
 
-use crate::checker::{lay_out_for_nano, lay_out_for_sdxl};
-use crate::poster::to_image;
-use crate::{Compute, Design, Error, Options, PipelineBuilder, Poster, RgbImage};
+use crate::checker::{lay_out_for_fusion, lay_out_for_nano, lay_out_for_sdxl};
+use crate::{Compute, Design, Error, Options, PipelineBuilder, Poster, RgbImage, Size};
 
 const NANO_STEPS: usize = 1;
 const SDXL_STEPS: usize = 50;
 
 pub(crate) enum Model {
     Nano(Box<Nano>),
+    Fusion(Box<Fusion>),
     Sdxl(Box<GlyphSdxl>, SdxlCatalog),
 }
 
@@ -24,6 +24,10 @@ pub struct Pipeline {
 }
 
 type Decode<'a> = &'a dyn Fn(Tensor<4>) -> Result<RgbImage, Error>;
+
+fn to_image(pixels: Tensor<4>, size: Size) -> Result<RgbImage, Error> {
+    to_picture(pixels, size)?.ok_or(Error::NotFinite)
+}
 
 /// A step has just finished.
 #[non_exhaustive]
@@ -88,12 +92,20 @@ impl Pipeline {
         observe: impl FnMut(&Progress) -> ControlFlow<()>,
     ) -> Result<Poster, Error> {
         let seed = options.seed.unwrap_or(design.seed);
+        let levels = || Nano::levels(options.steps.unwrap_or(NANO_STEPS));
         match &self.model {
             Model::Nano(model) => {
                 let (layout, warnings) = lay_out_for_nano(model.catalog(), design, options)?;
-                let levels = Nano::levels(options.steps.unwrap_or(NANO_STEPS));
-                let run = Run { levels, shape: layout.shape(), decode: &|pixels| to_image(pixels, layout.size) };
+                let run =
+                    Run { levels: levels(), shape: layout.shape(), decode: &|pixels| to_image(pixels, layout.size) };
                 let pixels = self.sample(&model.condition(&layout, seed)?, &run, seed, options, observe)?;
+                Ok(Poster { image: (run.decode)(pixels)?, warnings })
+            }
+            Model::Fusion(model) => {
+                let (layout, warnings) = lay_out_for_fusion(&model.catalog, design, options)?;
+                let run =
+                    Run { levels: levels(), shape: layout.shape(), decode: &|pixels| to_image(pixels, layout.size) };
+                let pixels = self.sample(&model.condition(&layout), &run, seed, options, observe)?;
                 Ok(Poster { image: (run.decode)(pixels)?, warnings })
             }
             Model::Sdxl(model, catalog) => {

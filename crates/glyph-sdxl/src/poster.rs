@@ -1,10 +1,9 @@
 use std::path::Path;
 
-use burn::Tensor;
-use glyph_nn::{to_host, write_whole};
+use glyph_nn::write_whole;
 use image::{ImageFormat, RgbImage};
 
-use crate::{Error, Size, Warning};
+use crate::{Error, Warning};
 
 /// A finished image.
 #[derive(Clone, Debug)]
@@ -31,14 +30,4 @@ pub fn save_png(image: &RgbImage, path: &Path) -> Result<(), Error> {
     }
     let encoded = image.write_to(&mut png, ImageFormat::Png).map_err(std::io::Error::other);
     encoded.and_then(|()| write_whole(path, png.get_ref())).map_err(|cause| Error::Io { path: path.into(), cause })
-}
-
-/// The top left `size` of `[1, height, width, 3]`, whose values run from −1 to 1.
-pub fn to_image(pixels: Tensor<4>, size: Size) -> Result<RgbImage, Error> {
-    let values = to_host(pixels.narrow(1, 0, size.height as usize).narrow(2, 0, size.width as usize))?;
-    if !values.iter().all(|value| value.is_finite()) {
-        return Err(Error::NotFinite);
-    }
-    let bytes = values.into_iter().map(|value| (127.5 * (value + 1.0) + 0.5) as u8).collect();
-    Ok(RgbImage::from_raw(size.width, size.height, bytes).expect("three bytes for each pixel"))
 }

@@ -1,21 +1,51 @@
 //! Training, behind the `train` feature.
+//!
+//! ```no_run
+//! use glyph_sdxl::train::{self, Interrupter, Run, Team};
+//! use glyph_sdxl::{Compute, DeviceChoice, Precision};
+//!
+//! let compute = Compute::new(DeviceChoice::best(), Precision::Bf16)?;
+//! let task = train::diffusion("recipe.toml".as_ref(), &compute)?;
+//! let run = Run { folder: "run".as_ref(), compute: &compute, team: &Team::default(), interrupter: &Interrupter::new() };
+//! run.train(&*task, |report| println!("{}: {}", report.step, report.loss))?;
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
 
 use std::path::Path;
 
-use glyph_nano::Training;
-pub use glyph_nano::{Architecture, Recipe};
-pub use glyph_train::{Interrupter, Report, Schedule, TrainError, read_recipe};
+pub use glyph_align::{AlignRecipe, Alignment};
+pub use glyph_diffusion::{SdxlRecipe, SdxlTraining};
+pub use glyph_nano::{FusionRecipe, FusionTraining, NanoRecipe, NanoTraining};
+pub use glyph_train::{
+    Forecast, Interrupter, MODEL, Report, Run, Schedule, Task, Team, TrainError, Validation, read_recipe,
+};
 
 use crate::Compute;
 
-/// Trains a small model in `folder`, or goes on from the checkpoint there, and returns the steps now taken.
-/// The folder's `model.safetensors` can then be given to [`PipelineBuilder::model`](crate::PipelineBuilder::model).
-pub fn diffusion(
-    recipe: &Recipe,
-    folder: &Path,
-    compute: &Compute,
-    interrupter: &Interrupter,
-    observe: impl FnMut(&Report),
-) -> Result<usize, TrainError> {
-    glyph_train::train(&Training::new(recipe.clone())?, &recipe.schedule, folder, compute, interrupter, observe)
+/// The first stage, from a recipe's file.
+pub fn align(recipe: &Path, compute: &Compute) -> Result<Box<dyn Task>, TrainError> {
+    Ok(Box::new(Alignment::new(read_recipe(recipe)?, compute)?))
+}
+
+/// The second stage, for the model that a recipe's file names.
+pub fn diffusion(recipe: &Path, compute: &Compute) -> Result<Box<dyn Task>, TrainError> {
+    #[derive(serde::Deserialize)]
+    #[serde(rename_all = "lowercase")]
+    enum Architecture {
+        Nano,
+        Fusion,
+        Sdxl,
+    }
+    #[derive(serde::Deserialize)]
+    struct Heading {
+        model: Architecture,
+    }
+    impl glyph_train::Anchored for Heading {
+        fn anchor(&mut self, _: &Path) {}
+    }
+    Ok(match read_recipe::<Heading>(recipe)?.model {
+        Architecture::Nano => Box::new(NanoTraining::new(read_recipe(recipe)?, compute)?),
+        Architecture::Fusion => Box::new(FusionTraining::new(read_recipe(recipe)?, compute)?),
+        Architecture::Sdxl => Box::new(SdxlTraining::new(read_recipe(recipe)?, compute)?),
+    })
 }

@@ -1,15 +1,15 @@
 //! `checkpoint.safetensors`: all that a run needs to go on exactly as if it had not stopped.
 
-use std::collections::HashMap;
 use std::path::Path;
 
-use glyph_nn::{Compute, Inventory, Parameters, Storage, TensorFile, save_tensors, to_host};
+use burn::Tensor;
+use glyph_nn::{Compute, Inventory, Named, Parameters, Storage, TensorFile, save_tensors};
+use rayon::prelude::*;
 
-use crate::TrainError;
 use crate::optimizer::{Moments, Optimizer};
+use crate::{MODEL, Task, TrainError, first_change};
 
-const CHECKPOINT: &str = "checkpoint.safetensors";
-const MODEL: &str = "model.safetensors";
+pub const CHECKPOINT: &str = "checkpoint.safetensors";
 const FORMAT: &str = "glyph-sdxl checkpoint 1";
 
 pub struct Checkpoint {
@@ -17,7 +17,9 @@ pub struct Checkpoint {
     pub step: usize,
     pub parameters: Parameters,
     /// In the order of the parameters.
-    pub moments: Vec<Moments>,
+    moments: Vec<Moments>,
+    inventory: Inventory,
+    fingerprint: String,
 }
 
 fn moment_name(name: &str, index: usize) -> String {
@@ -26,76 +28,82 @@ fn moment_name(name: &str, index: usize) -> String {
 
 impl Checkpoint {
     /// The folder's checkpoint, or the start of a run if it has none.
-    pub fn resume(
-        folder: &Path,
-        inventory: &Inventory,
-        recipe: &str,
-        seed: u64,
-        compute: &Compute,
-    ) -> Result<Self, TrainError> {
-        let refuse = |reason| TrainError::Folder { folder: folder.into(), reason };
-        let mut start = Self::start(inventory, seed, compute);
-        if !folder.join(CHECKPOINT).exists() {
-            return match folder.join(MODEL).exists() {
-                true => Err(refuse("it holds a model but no checkpoint, and the model would be replaced")),
-                false => Ok(start),
-            };
-        }
-        let file = TensorFile::open(&folder.join(CHECKPOINT))?;
-        let step = file
-            .metadata("step")
-            .and_then(|step| step.parse().ok())
-            .filter(|_| file.metadata("format") == Some(FORMAT));
-        start.step = step.ok_or_else(|| refuse("its checkpoint has a format that this release does not know"))?;
-        if file.metadata("recipe") != Some(recipe) {
-            return Err(refuse("it holds a run of another recipe"));
-        }
-        for ((name, value), moments) in start.parameters.tensors.iter_mut().zip(&mut start.moments) {
-            let moments = moments.iter_mut().enumerate().map(|(index, moment)| (moment_name(name, index), moment));
-            for (name, tensor) in moments.chain([(name.clone(), value)]) {
-                if file.shape(&name)? != tensor.dims() {
-                    return Err(file.misshapen(&name, format!("{:?}", tensor.dims())).into());
-                }
-                *tensor = compute.exact().tensor(file.values(&name)?, tensor.dims());
+    pub fn resume(folder: &Path, task: &dyn Task, compute: &Compute) -> Result<Self, TrainError> {
+        let refuse = |reason: &str| TrainError::Folder { folder: folder.into(), reason: reason.into() };
+        let (inventory, fingerprint) = (Inventory::of(compute, |weights| task.survey(weights)), task.fingerprint()?);
+        let file = Some(folder.join(CHECKPOINT))
+            .filter(|path| path.exists())
+            .map(|path| TensorFile::open(&path))
+            .transpose()?;
+        let mut step = 0;
+        if let Some(file) = &file {
+            let then = file.metadata("recipe").and_then(|text| serde_json::from_str(text).ok());
+            let known = file.metadata("step").and_then(|step| step.parse().ok()).zip(then);
+            let known = known.filter(|_| file.metadata("format") == Some(FORMAT));
+            let (taken, then) =
+                known.ok_or_else(|| refuse("its checkpoint has a format that this release does not know"))?;
+            if let Some(change) = first_change(&then, &fingerprint) {
+                return Err(refuse(&format!("it holds a run of another recipe: {change}")));
             }
+            step = taken;
+        } else if folder.join(MODEL).exists() {
+            return Err(refuse("it holds a model but no checkpoint, and the model would be replaced"));
         }
-        Ok(start)
+
+        let read = |name: &str, count: usize| match &file {
+            Some(file) if file.shape(name)? != [count] => Err(file.misshapen(name, format!("[{count}]"))),
+            Some(file) => Ok(compute.exact().tensor(file.values(name)?, [count])),
+            None => Ok(compute.exact().tensor(vec![0.0; count], [count])),
+        };
+        let parameters = match file {
+            None => Parameters::start(&inventory, &task.earlier(), task.plan().schedule.seed, compute)?,
+            Some(_) => {
+                let tensors = inventory.0.iter().map(|(name, entry)| Ok((name.clone(), read(name, entry.count())?)));
+                Parameters { tensors: tensors.collect::<Result<_, TrainError>>()? }
+            }
+        };
+        let optimizer = Optimizer::new(task.plan());
+        let moments = inventory.0.iter().map(|(name, entry)| {
+            (0..optimizer.moment_count(entry)).map(|index| read(&moment_name(name, index), entry.count())).collect()
+        });
+        let moments = moments.collect::<Result<_, _>>()?;
+        Ok(Self { step, parameters, moments, inventory, fingerprint: fingerprint.to_string() })
     }
 
-    fn start(inventory: &Inventory, seed: u64, compute: &Compute) -> Self {
-        let parameters = Parameters::draw(inventory, seed, compute);
-        let entries = inventory.0.values().zip(parameters.tensors.values());
-        let moments = entries.map(|(entry, value)| vec![value.zeros_like(); Optimizer::moment_count(entry)]).collect();
-        Self { step: 0, parameters, moments }
+    /// A number that processes can compare.
+    pub fn fingerprint_digest(&self) -> f32 {
+        (xxhash_rust::xxh3::xxh3_64(self.fingerprint.as_bytes()) >> 40) as f32
     }
 
-    pub fn save(&self, folder: &Path, recipe: &str) -> Result<(), TrainError> {
-        let mut tensors = Vec::new();
-        for ((name, value), moments) in self.parameters.tensors.iter().zip(&self.moments) {
+    /// Takes the next step, by gradients that are first multiplied by `shrink`.
+    pub fn update(&mut self, task: &dyn Task, rate: f64, gradients: Vec<Tensor<1>>, shrink: f32) {
+        self.step += 1;
+        let (optimizer, step) = (Optimizer::new(task.plan()), self.step);
+        let entries = self.inventory.0.iter().map(|(name, entry)| (entry, task.treatment(name, entry)));
+        // Taken out, so that nothing else holds a tensor and it can be changed where it is.
+        let tensors: Vec<_> = entries.zip(std::mem::take(&mut self.parameters.tensors)).zip(gradients).collect();
+        let updated = tensors.into_par_iter().zip(&mut self.moments).with_max_len(1).map(
+            |((((entry, treatment), (name, value)), gradient), moments)| {
+                (name, optimizer.update((entry, treatment), (step, rate, shrink), [value, gradient], moments))
+            },
+        );
+        self.parameters.tensors = updated.collect();
+    }
+
+    pub fn save(&self, folder: &Path) -> Result<(), TrainError> {
+        let tensors = self.parameters.tensors.iter().zip(&self.moments).flat_map(|((name, value), moments)| {
             let moments = moments.iter().enumerate().map(|(index, moment)| (moment_name(name, index), moment));
-            for (name, tensor) in moments.chain([(name.clone(), value)]) {
-                tensors.push((name, tensor.dims().to_vec(), to_host(tensor.clone())?));
-            }
-        }
-        let metadata = [("format", FORMAT.into()), ("step", self.step.to_string()), ("recipe", recipe.into())];
-        Ok(save_tensors(
-            &folder.join(CHECKPOINT),
-            tensors,
-            Storage::F32,
-            metadata.map(|(key, value)| (key.into(), value)).into(),
-        )?)
+            moments.chain([(name.clone(), value)]).map(|(name, tensor)| (name, tensor.dims().to_vec(), tensor.clone()))
+        });
+        let metadata =
+            [("format", FORMAT.into()), ("step", self.step.to_string()), ("recipe", self.fingerprint.clone())];
+        let metadata = metadata.map(|(key, value)| (key.into(), value)).into();
+        Ok(save_tensors(&folder.join(CHECKPOINT), tensors, Storage::F32, metadata)?)
     }
 
-    /// Writes the weights alone, in 16 bits.
-    pub fn save_model(
-        &self,
-        folder: &Path,
-        inventory: &Inventory,
-        metadata: HashMap<String, String>,
-    ) -> Result<(), TrainError> {
-        let tensors = inventory.0.iter().zip(self.parameters.tensors.values());
-        let tensors =
-            tensors.map(|((name, entry), value)| Ok((name.clone(), entry.shape.clone(), to_host(value.clone())?)));
-        Ok(save_tensors(&folder.join(MODEL), tensors.collect::<Result<Vec<_>, TrainError>>()?, Storage::F16, metadata)?)
+    /// The weights alone.
+    pub fn model(&self) -> Vec<Named> {
+        let tensors = self.inventory.0.iter().zip(self.parameters.tensors.values());
+        tensors.map(|((name, entry), value)| (name.clone(), entry.shape.clone(), value.clone())).collect()
     }
 }

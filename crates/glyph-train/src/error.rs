@@ -1,5 +1,6 @@
 use std::path::{Path, PathBuf};
 
+use glyph_data::DataError;
 use glyph_nn::{ComputeError, WeightsError};
 
 /// Training cannot start or go on.
@@ -12,17 +13,36 @@ pub enum TrainError {
     #[error("bad recipe: {0}")]
     Recipe(String),
     #[error("cannot train in {folder}: {reason}")]
-    Folder { folder: PathBuf, reason: &'static str },
-    #[error("training diverged at step {0}, and the last checkpoint is kept; lower `learning_rate`")]
+    Folder { folder: PathBuf, reason: String },
+    #[error("training diverged at step {0}, and the last checkpoint is kept; start anew with a lower `learning_rate`")]
     Diverged(usize),
+    /// Several processes cannot work together.
+    #[error("{0}")]
+    Team(String),
+    #[error(transparent)]
+    Data(#[from] DataError),
     #[error(transparent)]
     Weights(#[from] WeightsError),
     #[error(transparent)]
     Compute(#[from] ComputeError),
+    /// A failure that only the task knows of.
+    #[error(transparent)]
+    Task(Box<dyn std::error::Error + Send + Sync>),
 }
 
 impl TrainError {
-    pub(crate) fn io(path: &Path) -> impl Fn(std::io::Error) -> Self {
+    /// For `map_err`.
+    pub fn io(path: &Path) -> impl Fn(std::io::Error) -> Self {
         move |cause| Self::Io { path: path.into(), cause }
     }
+
+    /// For `map_err`.
+    pub fn task(error: impl std::error::Error + Send + Sync + 'static) -> Self {
+        Self::Task(Box::new(error))
+    }
+}
+
+/// Refuses a recipe by the first of these rules that it does not keep.
+pub fn require<'a>(rules: impl IntoIterator<Item = (bool, &'a str)>) -> Result<(), TrainError> {
+    rules.into_iter().find(|(kept, _)| !kept).map_or(Ok(()), |(_, rule)| Err(TrainError::Recipe(rule.into())))
 }

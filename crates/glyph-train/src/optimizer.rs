@@ -2,15 +2,46 @@
 
 use burn::Tensor;
 use burn::optim::momentum::MomentumState;
-use burn::optim::{
-    AdamW, AdamWConfig, AdamWState, AdaptiveMomentumState, AdjustLrFn, Muon, MuonConfig, MuonState, Optimizer as _,
-    RecordState, StateSink,
-};
-use glyph_nn::{Entry, Init};
+use burn::optim::{AdjustLrFn, Muon, MuonConfig, MuonState, Optimizer as _, RecordState, StateSink};
+use glyph_nn::{AdamStep, Entry, Init};
+
+use crate::{OptimizerKind, Plan, Schedule};
+
+/// AdamW's constants.
+#[derive(Clone, Copy, Debug)]
+#[allow(missing_docs)]
+pub struct Adam {
+    pub betas: [f64; 2],
+    pub epsilon: f64,
+}
+
+/// How one tensor is optimised.
+#[derive(Clone, Copy, Debug)]
+pub struct Treatment {
+    /// Multiplies the schedule's rate.
+    pub rate_factor: f64,
+    /// It shrinks by this much, times its rate.
+    pub weight_decay: f64,
+    /// Its values are kept within this.
+    pub range: Option<[f32; 2]>,
+}
+
+impl Treatment {
+    /// Biases, norms and tables of relative positions do not decay.
+    pub fn usual(entry: &Entry, schedule: &Schedule) -> Self {
+        Self::decaying(entry, schedule.weight_decay)
+    }
+
+    /// The same with another decay.
+    pub fn decaying(entry: &Entry, weight_decay: f64) -> Self {
+        let decays = entry.shape.len() > 1 && !matches!(entry.init, Init::With(_));
+        Self { rate_factor: 1.0, weight_decay: if decays { weight_decay } else { 0.0 }, range: None }
+    }
+}
 
 pub struct Optimizer {
-    muon: Muon,
-    adamw: AdamW,
+    muon: Option<Muon>,
+    adam: Adam,
 }
 
 /// A tensor's running averages, flat like the tensor.
@@ -19,35 +50,36 @@ pub type Moments = Vec<Tensor<1>>;
 /// Muon's cost grows with a matrix's shorter side. Past this it would rival the network's own.
 const WIDEST_FOR_MUON: usize = 256;
 
-fn muon_shape(entry: &Entry) -> Option<[usize; 2]> {
-    let shape = [entry.shape[0], entry.count() / entry.shape[0]];
-    (matches!(entry.init, Init::Matrix(_)) && shape[0].min(shape[1]) <= WIDEST_FOR_MUON).then_some(shape)
-}
-
 impl Optimizer {
-    pub fn new() -> Self {
-        Self {
-            muon: MuonConfig::new().with_adjust_lr_fn(AdjustLrFn::MatchRmsAdamW).build(),
-            adamw: AdamWConfig::new().with_beta_2(0.99).with_epsilon(1e-10).with_weight_decay(0.0).build(),
-        }
+    pub fn new(plan: Plan) -> Self {
+        let muon = || MuonConfig::new().with_adjust_lr_fn(AdjustLrFn::MatchRmsAdamW).build();
+        Self { muon: (plan.schedule.optimizer == OptimizerKind::Muon).then(muon), adam: plan.adam }
     }
 
-    pub fn moment_count(entry: &Entry) -> usize {
-        if muon_shape(entry).is_some() { 1 } else { 2 }
+    fn muon_for(&self, entry: &Entry) -> Option<(&Muon, [usize; 2])> {
+        let shape = [entry.shape[0], entry.count() / entry.shape[0]];
+        let suits = matches!(entry.init, Init::Matrix(_)) && shape[0].min(shape[1]) <= WIDEST_FOR_MUON;
+        self.muon.as_ref().zip(suits.then_some(shape))
     }
 
-    /// Takes step number `step`, which counts from 1.
+    pub fn moment_count(&self, entry: &Entry) -> usize {
+        if self.muon_for(entry).is_some() { 1 } else { 2 }
+    }
+
+    /// Takes step number `step`, which counts from 1, by the gradient times `shrink`.
     pub fn update(
         &self,
-        entry: &Entry,
-        step: usize,
-        rate: f64,
+        (entry, treatment): (&Entry, Treatment),
+        (step, rate, shrink): (usize, f64, f32),
         [value, gradient]: [Tensor<1>; 2],
         moments: &mut Moments,
     ) -> Tensor<1> {
-        if let Some(shape) = muon_shape(entry) {
+        let rate = rate * treatment.rate_factor;
+        let keep = 1.0 - rate * treatment.weight_decay;
+        let value = if let Some((muon, shape)) = self.muon_for(entry) {
             let state = MuonState::new(MomentumState::new(moments.remove(0).reshape(shape)));
-            let (value, state) = self.muon.step(rate, value.reshape(shape), gradient.reshape(shape), Some(state));
+            let (value, state) =
+                muon.step(rate, (value * keep).reshape(shape), (gradient * shrink).reshape(shape), Some(state));
             // The velocity is private, and comes out only as a record.
             let mut record = StateSink::default();
             state.iter().for_each(|state| state.state_flatten("", &mut record));
@@ -55,10 +87,20 @@ impl Optimizer {
             moments.extend(velocity.map(|velocity| velocity.flatten(0, 1)));
             value.flatten(0, 1)
         } else {
-            let state = AdamWState::new(AdaptiveMomentumState::new(step - 1, moments.remove(0), moments.remove(0)));
-            let (value, state) = self.adamw.step(rate, value, gradient, Some(state));
-            moments.extend(state.into_iter().flat_map(|state| [state.momentum.moment_1, state.momentum.moment_2]));
+            let Adam { betas, epsilon } = self.adam;
+            let unbiased = betas.map(|beta| (1.0 - beta.powf(step as f64)).recip());
+            let step = AdamStep {
+                shrink,
+                betas: betas.map(|beta| beta as f32),
+                keep: keep as f32,
+                rate: (rate * unbiased[0]) as f32,
+                square_gain: unbiased[1] as f32,
+                epsilon: epsilon as f32,
+            };
+            let [value, mean, square] = glyph_nn::adamw(step, [value, moments.remove(0), moments.remove(0)], gradient);
+            moments.extend([mean, square]);
             value
-        }
+        };
+        treatment.range.into_iter().fold(value, |value, [least, most]| value.clamp(least, most))
     }
 }

@@ -1,38 +1,31 @@
 //! The loop.
 
-use std::collections::HashMap;
+use std::ops::Range;
 use std::path::Path;
 use std::time::Instant;
 
 use burn::Tensor;
 use burn::train::Interrupter;
-use glyph_nn::{Compute, Inventory, Parameters, Weights, to_host};
-use rayon::prelude::*;
+use glyph_nn::{Compute, catch_out_of_memory, to_host};
 
 use crate::checkpoint::Checkpoint;
-use crate::metrics::Metrics;
-use crate::optimizer::Optimizer;
-use crate::{Schedule, TrainError};
+use crate::folder::{CONTACT_SHEET, Folder};
+use crate::{Step, Task, Team, TrainError};
 
 /// The whole gradient is scaled down to this norm.
 const CLIP: f32 = 1.0;
 
-/// A network, its data and its objective.
-pub trait Task {
-    /// What is trained.
-    type Network;
-
-    /// Its constructor.
-    fn network(&self, weights: &Weights) -> Self::Network;
-
-    /// The named terms whose sum is minimised, on the batch that `seed` stands for.
-    fn losses(&self, network: &Self::Network, seed: u64) -> Vec<(&'static str, Tensor<1>)>;
-
-    /// The whole recipe as text. A run resumes only with the one that it started with.
-    fn recipe(&self) -> String;
-
-    /// What `model.safetensors` holds besides the weights.
-    fn metadata(&self) -> HashMap<String, String>;
+/// Where a task is trained, and by whom.
+#[derive(Clone, Copy)]
+pub struct Run<'a> {
+    /// If it holds a checkpoint, training goes on from there. Every process must see the same one.
+    pub folder: &'a Path,
+    /// The one that the task was made for.
+    pub compute: &'a Compute,
+    /// The processes.
+    pub team: &'a Team,
+    /// Once it is stopped, in any process, the run finishes its step and saves.
+    pub interrupter: &'a Interrupter,
 }
 
 /// One finished step.
@@ -49,74 +42,91 @@ pub struct Report {
     pub rate: f64,
     /// Before clipping.
     pub gradient_norm: f32,
-    /// How long the step took.
+    /// How long the step took,
     pub seconds: f32,
+    /// and how much of that went on its samples.
+    pub sample_seconds: f32,
+    /// In the first process, those of a validation that followed it.
+    pub scores: Vec<(String, f32)>,
 }
 
-/// Trains in `folder`, from its checkpoint if it has one, and returns the number of steps that the run has now taken.
-/// Once `interrupter` is stopped, it finishes its step and saves.
-pub fn train(
-    task: &impl Task,
-    schedule: &Schedule,
-    folder: &Path,
-    compute: &Compute,
-    interrupter: &Interrupter,
-    mut observe: impl FnMut(&Report),
-) -> Result<usize, TrainError> {
-    schedule.check()?;
-    std::fs::create_dir_all(folder).map_err(TrainError::io(folder))?;
-    let mut metrics = Metrics::open(folder)?;
-    let (inventory, recipe) = (Inventory::of(compute, |weights| task.network(weights)), task.recipe());
-    let mut state = Checkpoint::resume(folder, &inventory, &recipe, schedule.seed, compute)?;
-    metrics.rewind(state.step)?;
-    let save = |state: &Checkpoint| {
-        state.save(folder, &recipe).and_then(|()| state.save_model(folder, &inventory, task.metadata()))
-    };
-    while state.step < schedule.steps && !interrupter.should_stop() {
-        let report = step(task, schedule, &inventory, compute, &mut state)?;
-        metrics.append(&report)?;
-        observe(&report);
-        if state.step % schedule.checkpoint_every == 0 {
-            save(&state)?;
+impl Run<'_> {
+    /// Returns the number of steps that the run has now taken.
+    pub fn train(&self, task: &dyn Task, mut observe: impl FnMut(&Report)) -> Result<usize, TrainError> {
+        catch_out_of_memory(|| {
+            let (plan, places) = (task.plan(), self.team.places(task.plan().batch)?);
+            let (folder, mut state) = self.open(task)?;
+            folder.iter().try_for_each(|folder| folder.rewind(state.step))?;
+            let (steps, mut saved) = (plan.schedule.steps, None);
+            let mut save = |state: &Checkpoint| match &folder {
+                Some(folder) if saved.replace(state.step) != Some(state.step) => {
+                    state.save(self.folder)?;
+                    task.save(self.folder, state.model())?;
+                    folder.plot()
+                }
+                _ => Ok(()),
+            };
+            while state.step < steps && !self.team.each(f32::from(self.interrupter.should_stop()))?.contains(&1.0) {
+                let mut report = self.step(task, places.clone(), &mut state)?;
+                if let Some(folder) = &folder {
+                    folder.log_step(&report)?;
+                    if let Some(validation) =
+                        plan.validation.filter(|it| state.step % it.every == 0 || state.step == steps)
+                    {
+                        let evaluation = task.validate(&state.parameters, validation)?;
+                        folder.log_validation(state.step, &evaluation)?;
+                        report.scores = evaluation.scores;
+                    }
+                }
+                if state.step % plan.schedule.checkpoint_every == 0 {
+                    save(&state)?;
+                }
+                observe(&report);
+            }
+            save(&state).map(|()| state.step)
+        })
+    }
+
+    /// Only the first process gets the folder.
+    pub(crate) fn open(&self, task: &dyn Task) -> Result<(Option<Folder>, Checkpoint), TrainError> {
+        task.plan().check()?;
+        let folder = (self.team.rank() == 0).then(|| Folder::claim(self.folder)).transpose()?;
+        let state = Checkpoint::resume(self.folder, task, self.compute)?;
+        let agreed = |value: f32| Ok::<_, TrainError>(self.team.each(value)?.iter().all(|other| *other == value));
+        if !agreed(state.step as f32)? || !agreed(state.fingerprint_digest())? {
+            return Err(TrainError::Team("the processes do not all see the same recipe, files and run folder".into()));
         }
+        if let Some(folder) = folder.as_ref().filter(|_| state.step == 0) {
+            folder.save_picture(CONTACT_SHEET, &task.contact_sheet()?)?;
+        }
+        Ok((folder, state))
     }
-    save(&state)?;
-    Ok(state.step)
-}
 
-fn step(
-    task: &impl Task,
-    schedule: &Schedule,
-    inventory: &Inventory,
-    compute: &Compute,
-    state: &mut Checkpoint,
-) -> Result<Report, TrainError> {
-    let (started, step) = (Instant::now(), state.step + 1);
-    let tracked =
-        state.parameters.tensors.iter().map(|(name, value)| (name.clone(), value.clone().autodiff().require_grad()));
-    let tracked = Parameters { tensors: tracked.collect() };
-    // Each batch has a seed of its own, so a resumed run meets the same data.
-    let batch = schedule.seed.rotate_left(32) ^ step as u64;
-    let (names, terms): (Vec<_>, Vec<_>) =
-        task.losses(&tracked.build(compute, |weights| task.network(weights)), batch).into_iter().unzip();
-    let terms = Tensor::cat(terms, 0);
-    let mut graph = terms.clone().sum().backward();
-    let gradient = |value: Tensor<1>| value.grad_remove(&mut graph).unwrap_or_else(|| value.inner().zeros_like());
-    let gradients: Vec<_> = tracked.tensors.into_values().map(gradient).collect();
+    pub(crate) fn step(
+        &self,
+        task: &dyn Task,
+        places: Range<usize>,
+        state: &mut Checkpoint,
+    ) -> Result<Report, TrainError> {
+        let (started, number) = (Instant::now(), state.step + 1);
+        let step = Step::new(task.plan(), number, places, &state.parameters, self.team);
+        task.learn(&step)?;
+        let (gradients, terms) = step.finish();
+        let (names, terms): (Vec<_>, Vec<_>) = terms.into_iter().unzip();
+        let terms = to_host(self.team.mean(Tensor::cat(terms, 0), self.compute)?)?;
+        self.compute.finish()?;
+        let sample_seconds = started.elapsed().as_secs_f32();
 
-    let squares = gradients.iter().map(|gradient| gradient.clone().square().sum()).collect();
-    let (gradient_norm, terms) = (to_host(Tensor::cat(squares, 0).sum())?[0].sqrt(), to_host(terms)?);
-    if !gradient_norm.is_finite() {
-        return Err(TrainError::Diverged(step));
+        let gradients = gradients.into_iter().map(|gradient| self.team.mean(gradient, self.compute));
+        let gradients: Vec<_> = gradients.collect::<Result<_, _>>()?;
+        let (gradient_norm, loss) = (glyph_nn::norm_of(&gradients)?, terms.iter().sum::<f32>());
+        if !(gradient_norm + loss).is_finite() {
+            return Err(TrainError::Diverged(number));
+        }
+        let rate = task.plan().schedule.rate(number);
+        state.update(task, rate, gradients, (CLIP / gradient_norm).min(1.0));
+        self.compute.finish()?;
+        let (terms, seconds) = (names.into_iter().zip(terms).collect(), started.elapsed().as_secs_f32());
+        Ok(Report { step: number, loss, terms, rate, gradient_norm, seconds, sample_seconds, scores: Vec::new() })
     }
-    let (optimizer, rate, shrink) = (Optimizer::new(), schedule.rate(step), (CLIP / gradient_norm).min(1.0));
-    let tensors: Vec<_> = inventory.0.values().zip(state.parameters.tensors.values_mut()).zip(gradients).collect();
-    tensors.into_par_iter().zip(&mut state.moments).with_max_len(1).for_each(
-        |(((entry, value), gradient), moments)| {
-            *value = optimizer.update(entry, step, rate, [value.clone(), gradient * shrink], moments);
-        },
-    );
-    state.step = step;
-    let (loss, seconds) = (terms.iter().sum(), started.elapsed().as_secs_f32());
-    Ok(Report { step, loss, terms: names.into_iter().zip(terms).collect(), rate, gradient_norm, seconds })
 }

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::ops::Range;
 
-use glyph_design::Rect;
+use glyph_design::{Rect, Size};
 use glyph_nn::{Region, Regions};
 
 use crate::UnetConfig;
@@ -25,6 +25,13 @@ impl CellRect {
             first..(first + cells(length).clamp(1, side)).min(side)
         };
         Self { rows: axis(rect.top, rect.height, rows), columns: axis(rect.left, rect.width, columns) }
+    }
+
+    /// For an image of `size`, on a grid of cells of `scale` pixels that may reach past it.
+    pub fn within(Rect { left, top, width, height }: Rect, size: Size, grid: [usize; 2], scale: usize) -> Self {
+        let shown = |side: u32, cells: usize| f64::from(side) / (cells * scale) as f64;
+        let (across, down) = (shown(size.width, grid[1]), shown(size.height, grid[0]));
+        Self::new([left * across, top * down, width * across, height * down].into(), grid)
     }
 
     /// Whether the coarsest level, which has most of the blocks, sees the box.

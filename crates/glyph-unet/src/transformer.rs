@@ -33,6 +33,12 @@ impl TransformerBlock {
 /// What one transformer reads: each block's keys and values, and who sees which.
 pub struct Text(Vec<Context>, Regions);
 
+impl Text {
+    pub fn untracked(&self) -> Self {
+        Self(self.0.iter().map(Context::untracked).collect(), self.1.clone())
+    }
+}
+
 pub struct Transformer {
     norm: GroupNorm,
     proj_in: Linear,

@@ -2,7 +2,7 @@
 
 use burn::Tensor;
 use glyph_design::Size;
-use glyph_nn::{Conv3x3, GroupNorm, Linear, Regions, Resample, Resnet, Weights};
+use glyph_nn::{Conv3x3, Deferred, GroupNorm, Linear, Regions, Resample, Resnet, Weights};
 
 use crate::time::TimeEmbedding;
 use crate::transformer::{Text, Transformer};
@@ -47,6 +47,41 @@ impl Stage {
         self.transformer
             .iter()
             .fold(x, |x, (place, transformer)| transformer.forward(x, conditioning.texts.get(*place)))
+    }
+}
+
+/// One pass through the stages.
+struct Pass<'a, 'b> {
+    embedding: Tensor<2>,
+    conditioning: &'a Conditioning,
+    checkpoints: Option<Checkpoints<'a, 'b>>,
+}
+
+/// What it takes to run each stage without a record, and again later.
+struct Checkpoints<'a, 'b> {
+    /// The untracked twins of the stages that are left.
+    twins: Box<dyn Iterator<Item = &'b Stage> + 'b>,
+    conditioning: Conditioning,
+    deferred: &'b mut Deferred<'a>,
+}
+
+impl<'a> Pass<'a, '_> {
+    fn stage(&mut self, stage: &'a Stage, x: Tensor<4>) -> Tensor<4> {
+        let (embedding, conditioning) = (self.embedding.clone(), self.conditioning);
+        let twin = self.checkpoints.as_mut().and_then(|it| Some((it.twins.next()?, it)));
+        // Before the first LoRA there is nothing to differentiate.
+        match twin.filter(|_| x.is_tracked() || stage.transformer.is_some()) {
+            Some((twin, checkpoints)) => {
+                let value = twin.forward(x.clone().inner(), &embedding.clone().inner(), &checkpoints.conditioning);
+                checkpoints.deferred.defer(value, move || stage.forward(x, &embedding, conditioning))
+            }
+            None => stage.forward(x, &embedding, conditioning),
+        }
+    }
+
+    /// For a tensor that is also a skip connection.
+    fn share(&mut self, x: Tensor<4>) -> Tensor<4> {
+        self.checkpoints.iter_mut().fold(x, |x, checkpoints| checkpoints.deferred.share(x))
     }
 }
 
@@ -105,8 +140,7 @@ impl Unet {
     pub fn condition(&self, pooled: Tensor<2>, size: Size, text: Option<(Tensor<2>, &RegionMap)>) -> Conditioning {
         let read = |(tokens, map): (Tensor<2>, &RegionMap)| {
             let regions: [Regions; 2] = [1, 2].map(|level| map.at_level(level));
-            let [down, up] = [&self.down, &self.up].map(|levels| levels.iter().flat_map(|level| &level.stages));
-            let transformers = down.chain(&self.middle).chain(up).filter_map(|stage| stage.transformer.as_ref());
+            let transformers = self.stages().filter_map(|stage| stage.transformer.as_ref());
             transformers
                 .map(|(_, transformer)| transformer.read(&tokens, regions[transformer.level - 1].clone()))
                 .collect()
@@ -114,42 +148,73 @@ impl Unet {
         Conditioning { added: self.embedding.added(pooled, size), texts: text.map(read).unwrap_or_default() }
     }
 
+    /// In the order in which they run.
+    fn stages(&self) -> impl Iterator<Item = &Stage> {
+        let [down, up] = [&self.down, &self.up].map(|levels| levels.iter().flat_map(|level| &level.stages));
+        down.chain(&self.middle).chain(up)
+    }
+
+    fn pass<'a>(&self, timestep: Tensor<1>, conditioning: &'a Conditioning) -> Pass<'a, 'a> {
+        Pass {
+            embedding: self.embedding.forward(timestep, conditioning.added.clone()),
+            conditioning,
+            checkpoints: None,
+        }
+    }
+
     /// `latent` and the result are `[1, rows, columns, 4]`, and `timestep` is one `f32`.
     pub fn forward(&self, latent: Tensor<4>, timestep: Tensor<1>, conditioning: &Conditioning) -> Tensor<4> {
-        let embedding = self.embedding.forward(timestep, conditioning.added.clone());
-        let (mut x, mut skips) = self.descend(latent, &embedding, conditioning);
+        self.run(latent, &mut self.pass(timestep, conditioning))
+    }
+
+    /// The same with gradient checkpointing, so that only one stage's activations are kept at a time. `twin` has the
+    /// same weights, untracked. Tracked tokens must have been [shared](Deferred::share) before they were read.
+    pub fn forward_deferred<'a>(
+        &'a self,
+        latent: Tensor<4>,
+        timestep: Tensor<1>,
+        conditioning: &'a Conditioning,
+        twin: &Self,
+        deferred: &mut Deferred<'a>,
+    ) -> Tensor<4> {
+        let embedding = deferred.share(self.pass(timestep, conditioning).embedding);
+        let untracked = Conditioning {
+            added: conditioning.added.clone().inner(),
+            texts: conditioning.texts.iter().map(Text::untracked).collect(),
+        };
+        let checkpoints = Checkpoints { twins: Box::new(twin.stages()), conditioning: untracked, deferred };
+        self.run(latent, &mut Pass { embedding, conditioning, checkpoints: Some(checkpoints) })
+    }
+
+    /// The middle block's output, `[1, rows / 4, columns / 4, width]`.
+    pub fn middle_features(&self, latent: Tensor<4>, timestep: Tensor<1>, conditioning: &Conditioning) -> Tensor<4> {
+        self.descend(latent, &mut self.pass(timestep, conditioning)).0
+    }
+
+    fn run<'a>(&'a self, latent: Tensor<4>, pass: &mut Pass<'a, '_>) -> Tensor<4> {
+        let (mut x, mut skips) = self.descend(latent, pass);
         for level in &self.up {
             for (stage, skip) in level.stages.iter().zip(std::iter::from_fn(|| skips.pop())) {
-                x = stage.forward(Tensor::cat(vec![x, skip], 3), &embedding, conditioning);
+                x = pass.stage(stage, Tensor::cat(vec![x, skip], 3));
             }
             x = level.resample.iter().fold(x, |x, double| double.forward(x));
         }
         self.conv_out.fused(Some(&self.conv_norm_out), x, None, None)
     }
 
-    /// The middle block's output, `[1, rows / 4, columns / 4, width]`.
-    pub fn middle_features(&self, latent: Tensor<4>, timestep: Tensor<1>, conditioning: &Conditioning) -> Tensor<4> {
-        self.descend(latent, &self.embedding.forward(timestep, conditioning.added.clone()), conditioning).0
-    }
-
-    fn descend(
-        &self,
-        latent: Tensor<4>,
-        embedding: &Tensor<2>,
-        conditioning: &Conditioning,
-    ) -> (Tensor<4>, Vec<Tensor<4>>) {
-        let mut x = self.conv_in.forward(latent);
+    fn descend<'a>(&'a self, latent: Tensor<4>, pass: &mut Pass<'a, '_>) -> (Tensor<4>, Vec<Tensor<4>>) {
+        let mut x = pass.share(self.conv_in.forward(latent));
         let mut skips = vec![x.clone()];
         for level in &self.down {
             for stage in &level.stages {
-                x = stage.forward(x, embedding, conditioning);
+                x = pass.stage(stage, x);
                 skips.push(x.clone());
             }
             if let Some(halve) = &level.resample {
-                x = halve.forward(x);
+                x = pass.share(halve.forward(x));
                 skips.push(x.clone());
             }
         }
-        (self.middle.iter().fold(x, |x, stage| stage.forward(x, embedding, conditioning)), skips)
+        (self.middle.iter().fold(x, |x, stage| pass.stage(stage, x)), skips)
     }
 }

@@ -5,15 +5,18 @@ mod row;
 mod webdataset;
 mod write;
 
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs::File;
 use std::io::{Cursor, Read, Seek, SeekFrom};
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 
 use image::{DynamicImage, ImageDecoder, ImageReader, RgbImage};
+use rayon::prelude::*;
 
 use crate::error::InFile;
 use crate::files::{files_under, has_extension};
+use crate::provenance::digest;
 use crate::{Annotation, DataError, Sample};
 pub use write::Shard;
 
@@ -57,6 +60,54 @@ impl Dataset {
         let others = Some(bare.count()).filter(|&count| count > 0).map(|count| format!(", nor have {count} more"));
         let advice = "give each a `text` in metadata.jsonl or metadata.csv, or a .txt file of the same name";
         Err(DataError::file(&first.name, format!("it has no caption{}; {advice}", others.unwrap_or_default())))
+    }
+
+    /// The rows of each sample and of its negatives, of which it must have this many.
+    pub(crate) fn groups(&self, negatives: usize) -> Result<Vec<Range<usize>>, DataError> {
+        let mut groups = Vec::<Range<usize>>::new();
+        for rows in self.0.chunk_by(|_, next| next.annotation.is_negative) {
+            let first = &rows[0];
+            if rows.len() <= negatives {
+                let advice = "write the dataset with --negatives, or lower `negatives`";
+                let reason = format!("it has {} negatives, and {negatives} are needed; {advice}", rows.len() - 1);
+                return Err(DataError::file(&first.name, reason));
+            }
+            if let Some(odd) = rows.iter().find(|row| row.annotation.bbox != first.annotation.bbox) {
+                return Err(DataError::file(&odd.name, "it is a negative, but the sample before it has other boxes"));
+            }
+            let start = groups.last().map_or(0, |last| last.end);
+            groups.push(start..start + rows.len());
+        }
+        Ok(groups)
+    }
+
+    pub(crate) fn check<E: ToString>(
+        &self,
+        check: impl Fn(&Annotation) -> Result<(), E> + Sync,
+    ) -> Result<(), DataError> {
+        self.0
+            .par_iter()
+            .find_map_first(|entry| check(&entry.annotation).in_file(&entry.name).err())
+            .map_or(Ok(()), Err)
+    }
+
+    pub(crate) fn fonts(&self) -> BTreeMap<String, BTreeSet<char>> {
+        let mut fonts = BTreeMap::<_, BTreeSet<_>>::new();
+        for (text, style) in self.0.iter().flat_map(|entry| entry.annotation.texts.iter().zip(&entry.annotation.styles))
+        {
+            fonts.entry(style.font.clone()).or_default().extend(text.chars().filter(|it| !it.is_whitespace()));
+        }
+        fonts
+    }
+
+    /// Of every annotation and every picture's length in bytes. Reading millions of pictures would take too long.
+    pub(crate) fn digest(&self) -> Result<String, DataError> {
+        let of = |Entry { name, member, annotation }: &Entry| {
+            let length =
+                member.as_ref().map_or_else(|| name.metadata().map(|it| it.len()), |(_, it)| Ok(it.end - it.start));
+            Ok(digest(serde_json::json!([length.in_file(name)?, annotation, annotation.is_negative]).to_string()))
+        };
+        self.0.par_iter().map(of).collect::<Result<String, DataError>>().map(digest)
     }
 
     /// Reads picture `index`, which is below [`len`](Self::len). It is turned upright, and laid on white.

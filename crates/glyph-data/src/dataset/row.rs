@@ -18,6 +18,7 @@ pub(super) struct Row {
     styles: Option<Vec<Style>>,
     bbox: Option<serde_json::Value>,
     lang: Option<String>,
+    negative: Option<serde_json::Value>,
 }
 
 impl Row {
@@ -33,6 +34,7 @@ impl Row {
             return Err(format!("it has {} texts, {} styles and {} boxes", texts.len(), styles.len(), bbox.len()));
         }
         let caption = self.text.or(self.caption).unwrap_or_default().trim().into();
-        Ok(Annotation { caption, texts, styles, bbox, lang: self.lang.unwrap_or_default() })
+        let is_negative = self.glyph_sdxl.and(self.negative).is_some_and(|number| number != 0);
+        Ok(Annotation { caption, texts, styles, bbox, lang: self.lang.unwrap_or_default(), is_negative })
     }
 }

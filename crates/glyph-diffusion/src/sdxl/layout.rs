@@ -1,8 +1,10 @@
-//! From a design to tokens and regions, with no weights.
+//! From a design to tokens and regions.
 
-use glyph_byt5::{Clause, GlyphPrompt};
-use glyph_design::{Color, Design, DesignError, Estimate, Rect, Size, TableColor, Typeset, Warning};
-use glyph_unet::{CellRect, UnetConfig};
+use std::ops::Range;
+
+use glyph_byt5::GlyphPrompt;
+use glyph_design::{Color, Design, DesignError, Estimate, Size, Typeset, Warning};
+use glyph_unet::{CellRect, RegionMap, UnetConfig};
 
 use crate::{FontTable, VaeConfig};
 
@@ -36,6 +38,18 @@ impl SdxlLayout {
     pub fn shape(&self) -> [usize; 4] {
         [1, self.grid[0], self.grid[1], UnetConfig::CHANNELS]
     }
+
+    /// The pixels that the latent covers.
+    pub(super) fn canvas(&self) -> Size {
+        let [height, width] = self.grid.map(|cells| (cells * VaeConfig::SCALE) as u32);
+        Size::new(width, height)
+    }
+
+    /// For a caption's `first` tokens, followed by glyph tokens of which each box has a span.
+    pub(super) fn regions(&self, first: usize, spans: &[Range<usize>]) -> RegionMap {
+        let boxes = self.cells.iter().cloned().zip(spans.iter().map(|span| first + span.start..first + span.end));
+        RegionMap { grid: self.grid, caption: 0..first, boxes: boxes.collect() }
+    }
 }
 
 impl SdxlCatalog {
@@ -59,27 +73,14 @@ impl SdxlCatalog {
         let size = design.size.unwrap_or(Size::new(self.native_side, self.native_side)).within(SIDES)?;
         let grid = [size.height, size.width]
             .map(|side| (side as usize).div_ceil(VaeConfig::SCALE).next_multiple_of(UnetConfig::STRIDE));
-        let shown = |side: u32, cells: usize| f64::from(side) / (cells * VaeConfig::SCALE) as f64;
-        let (across, down) = (shown(size.width, grid[1]), shown(size.height, grid[0]));
-
         let boxes = design.place(size, warnings)?;
-        let mut clauses = Vec::new();
-        for placed in &boxes {
-            let wanted = placed.color.unwrap_or(Color::BLACK);
-            let color = TableColor::nearest(wanted);
-            if color.color().differs_visibly(wanted) {
-                warnings.push(Warning::ColorChanged { number: placed.number, color: wanted, replacement: color });
-            }
-            clauses.push(Clause { text: &placed.text, color, font: self.fonts.choose(placed, warnings)? });
-        }
-        let prompt = GlyphPrompt::new(&clauses)?;
+        let prompt = self.fonts.prompt(&boxes, Color::BLACK, warnings)?;
 
         let mut cells = Vec::new();
         for placed in &boxes {
-            let (number, Rect { left, top, width, height }) = (placed.number, placed.rect);
-            let needed = Typeset::fit(placed, &Estimate, size).needed;
+            let (number, needed) = (placed.number, Typeset::fit(placed, &Estimate, size).needed);
             warnings.extend(needed.map(|needed| Warning::TooSmall { number, needed, canvas: size }));
-            let rect = CellRect::new([left * across, top * down, width * across, height * down].into(), grid);
+            let rect = CellRect::within(placed.rect, size, grid, VaeConfig::SCALE);
             if !grow && !rect.reaches_coarsest_level() {
                 warnings.push(Warning::MissesCells { number });
             }

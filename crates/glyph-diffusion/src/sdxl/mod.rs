@@ -1,16 +1,16 @@
 //! Glyph-SDXL-v2, assembled from a diffusers folder and the authors' folder.
 
-mod fonts;
 mod guided;
 mod layout;
 mod model;
 mod part;
 mod paths;
 mod text_encoders;
+#[cfg(feature = "train")]
+pub mod training;
 
-pub use fonts::FontTable;
 pub use guided::{Guided, GuidedRun};
 pub use layout::{SdxlCatalog, SdxlLayout};
 pub use model::GlyphSdxl;
 pub use paths::SdxlPaths;
-pub use text_encoders::TextEncoders;
+pub use text_encoders::{CaptionEncoders, TextEncoders};

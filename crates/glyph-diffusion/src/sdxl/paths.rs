@@ -8,14 +8,14 @@ use serde::Deserialize;
 use serde_json::json;
 
 use crate::config_file::read_config;
-use crate::{ClipConfig, NoiseTable, SdxlError, VaeConfig, VaeDecoder};
+use crate::{ClipConfig, NoiseTable, SdxlError, VaeConfig};
 
 /// The folders and files that make up a Glyph-SDXL.
 #[derive(Clone, Debug, Default)]
 pub struct SdxlPaths {
     /// SDXL, or a fine-tune of it, as a diffusers folder.
     pub base: PathBuf,
-    /// The authors' folder, with `assets/` and `checkpoints/`.
+    /// The authors' folder, with `assets/` and `checkpoints/`, or a run of `train diffusion`.
     pub glyph: PathBuf,
     /// Another VAE: a diffusers folder, or the weights alone.
     pub vae: Option<PathBuf>,
@@ -59,11 +59,6 @@ impl SdxlPaths {
         open_weights(&self.base.join("unet"), ["diffusion_pytorch_model"; 2])
     }
 
-    /// One of the authors' four files.
-    pub fn checkpoint(&self, name: &str) -> PathBuf {
-        self.glyph.join("checkpoints").join(format!("{name}.pt"))
-    }
-
     pub(super) fn clip(&self, folder: &str) -> Result<(ClipConfig, TensorFile), SdxlError> {
         let path = self.base.join(folder).join("config.json");
         let config =
@@ -74,7 +69,7 @@ impl SdxlPaths {
         Ok((config, file.without(|name| name.ends_with("position_ids"))))
     }
 
-    pub(super) fn vae_decoder(&self) -> Result<(VaeConfig, TensorFile), SdxlError> {
+    pub(super) fn vae(&self) -> Result<(VaeConfig, TensorFile), SdxlError> {
         let own = self.base.join("vae");
         let chosen = self.vae.as_ref().unwrap_or(&own);
         let (folder, file) = match chosen.is_dir() {
@@ -83,7 +78,7 @@ impl SdxlPaths {
         };
         let path = folder.join("config.json");
         let config = read_config(&path, json!({"act_fn": "silu", "latents_mean": null, "shift_factor": null}))?;
-        Ok((consistent(&path, config, VaeConfig::is_consistent)?, file.without(VaeDecoder::is_encoder_tensor)))
+        Ok((consistent(&path, config, VaeConfig::is_consistent)?, file))
     }
 
     pub(super) fn noise_table(&self) -> Result<NoiseTable, SdxlError> {

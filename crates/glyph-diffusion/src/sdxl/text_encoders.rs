@@ -1,23 +1,19 @@
 //! From text to the tokens that the UNet reads.
 
 use burn::Tensor;
-use glyph_byt5::{ByteEncoder, FIRST_FONT_TOKEN, GlyphPrompt, Mapper};
-use glyph_nn::{Compute, Regions, TensorFile};
+use glyph_byt5::{ByteEncoder, GlyphFiles, GlyphPrompt, Mapper, T5Sizes};
+use glyph_nn::{Compute, Dropping, Regions};
 use glyph_unet::UnetConfig;
 
 use super::part::Part;
-use crate::{Clip, ClipTokenizer, FontTable, SdxlError, SdxlPaths};
+use crate::{Clip, ClipTokenizer, SdxlError, SdxlPaths};
 
-/// Both CLIPs for the caption, and ByT5 with its mapper for the boxes.
-pub struct TextEncoders {
-    clips: [(ClipTokenizer, Part<Clip>); 2],
-    byt5: Part<ByteEncoder>,
-    mapper: Part<Mapper>,
-}
+/// Both CLIPs.
+pub struct CaptionEncoders([(ClipTokenizer, Part<Clip>); 2]);
 
-impl TextEncoders {
-    /// Checks that they fit each other, the font table and the UNet. ByT5 and the mapper always run in `f32`.
-    pub fn load(paths: &SdxlPaths, unet: &UnetConfig, fonts: &FontTable, compute: &Compute) -> Result<Self, SdxlError> {
+impl CaptionEncoders {
+    /// Checks that they fit the UNet.
+    pub fn load(paths: &SdxlPaths, unet: &UnetConfig, compute: &Compute) -> Result<Self, SdxlError> {
         let clip = |suffix: &str, pools: bool| {
             let folder = paths.base.join(format!("tokenizer{suffix}"));
             let (tokenizer, (config, file)) =
@@ -37,14 +33,51 @@ impl TextEncoders {
         {
             return Err(SdxlError::file(&paths.base, "its text encoders are not as wide as its UNet expects"));
         }
+        Ok(Self([first_clip, second_clip]))
+    }
 
-        let (byt5, mapper) =
-            (TensorFile::open(&paths.checkpoint("byt5_model"))?, TensorFile::open(&paths.checkpoint("byt5_mapper"))?);
-        let (vocabulary, sizes) = (FIRST_FONT_TOKEN + fonts.names().len(), ByteEncoder::sizes(&byt5)?);
+    /// Each tokenizer's ids, in the same number of whole chunks.
+    pub fn ids(&self, caption: &str) -> Result<[Vec<usize>; 2], SdxlError> {
+        let ids = [self.0[0].0.encode(caption)?, self.0[1].0.encode(caption)?];
+        let chunks = ClipTokenizer::chunks_for(ids[0].len().max(ids[1].len()));
+        Ok([0, 1].map(|index| self.0[index].0.chunks(&ids[index], chunks)))
+    }
+
+    /// The tokens `[77·chunks, context_width]`, and the pooled vector of the first chunk.
+    pub fn encode(&self, caption: &str) -> Result<(Tensor<2>, Tensor<2>), SdxlError> {
+        let [first_ids, second_ids] = self.ids(caption)?;
+        let first = self.0[0].1.run(|clip| clip.states(&first_ids))?;
+        let end = second_ids.iter().take_while(|&&id| id != self.0[1].0.end()).count();
+        let (second, pooled) = self.0[1].1.run(|clip| {
+            let states = clip.states(&second_ids);
+            (states.clone(), clip.pooled(states, end))
+        })?;
+        Ok((Tensor::cat(vec![first, second], 1), pooled))
+    }
+}
+
+/// Those for the caption, and ByT5 with its mapper for the boxes.
+pub struct TextEncoders {
+    /// For the caption.
+    pub clips: CaptionEncoders,
+    byt5: Part<ByteEncoder>,
+    mapper: Part<Mapper>,
+}
+
+impl TextEncoders {
+    /// Checks that they fit each other, the font table and the UNet. ByT5 and the mapper always run in `f32`.
+    pub fn load(
+        paths: &SdxlPaths,
+        unet: &UnetConfig,
+        glyph: &GlyphFiles,
+        compute: &Compute,
+    ) -> Result<Self, SdxlError> {
+        let (byt5, mapper) = (glyph.part(glyph_byt5::Part::Byt5)?, glyph.part(glyph_byt5::Part::Mapper)?);
+        let (vocabulary, sizes) = (glyph.fonts.vocabulary(), ByteEncoder::sizes(&byt5)?);
         let (mapper_sizes, context_width) =
-            (glyph_byt5::T5Sizes { width: sizes.width, ..Mapper::sizes(&mapper)? }, unet.context_width);
+            (T5Sizes { width: sizes.width, ..Mapper::sizes(&mapper)? }, unet.context_width);
         Ok(Self {
-            clips: [first_clip, second_clip],
+            clips: CaptionEncoders::load(paths, unet, compute)?,
             byt5: Part::new(byt5, compute.exact(), move |weights| ByteEncoder::new(weights, vocabulary, sizes))?,
             mapper: Part::new(mapper, compute.exact(), move |weights| {
                 Mapper::new(weights, mapper_sizes, context_width)
@@ -52,29 +85,10 @@ impl TextEncoders {
         })
     }
 
-    /// Each tokenizer's ids, in the same number of whole chunks.
-    pub fn caption_ids(&self, caption: &str) -> Result<[Vec<usize>; 2], SdxlError> {
-        let ids = [self.clips[0].0.encode(caption)?, self.clips[1].0.encode(caption)?];
-        let chunks = ClipTokenizer::chunks_for(ids[0].len().max(ids[1].len()));
-        Ok([0, 1].map(|index| self.clips[index].0.chunks(&ids[index], chunks)))
-    }
-
-    /// The tokens `[77·chunks, context_width]`, and the pooled vector of the first chunk.
-    pub fn caption(&self, caption: &str) -> Result<(Tensor<2>, Tensor<2>), SdxlError> {
-        let [first_ids, second_ids] = self.caption_ids(caption)?;
-        let first = self.clips[0].1.run(|clip| clip.states(&first_ids))?;
-        let end = second_ids.iter().take_while(|&&id| id != self.clips[1].0.end()).count();
-        let (second, pooled) = self.clips[1].1.run(|clip| {
-            let states = clip.states(&second_ids);
-            (states.clone(), clip.pooled(states, end))
-        })?;
-        Ok((Tensor::cat(vec![first, second], 1), pooled))
-    }
-
     /// ByT5's states, and the mapper's tokens `[ids, context_width]`. All boxes see each other.
     pub fn glyphs(&self, prompt: &GlyphPrompt) -> Result<(Tensor<2>, Tensor<2>), SdxlError> {
         let all = Regions::sequences(1, prompt.ids.len());
         let states = self.byt5.run(|byt5| byt5.forward(&prompt.ids, &all))?;
-        Ok((states.clone(), self.mapper.run(|mapper| mapper.forward(states, &all))?))
+        Ok((states.clone(), self.mapper.run(|mapper| mapper.forward(states, &all, &Dropping::default()))?))
     }
 }

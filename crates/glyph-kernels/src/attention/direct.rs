@@ -1,12 +1,12 @@
-//! Attention a query at a time, in `f32`: for small regions, relative biases and gradients.
+//! Attention a query at a time, in `f32`: for small regions.
 
 use rayon::prelude::*;
 
-use super::{Attention, AttentionGradients};
+use super::{Attention, AttentionGradients, Share, bias_index};
 use crate::{
     Isa,
     lanes::LANES,
-    math::{add_scaled, dot, exp, max_of, sum_of},
+    math::{dot, softmax},
     output::Scatter,
 };
 
@@ -90,14 +90,7 @@ fn tasks<'a>(attention: &'a Attention<'a>) -> Vec<Task<'a>> {
         .collect()
 }
 
-impl Task<'_> {
-    /// This head's row of the relative bias; empty without one.
-    fn bias(&self) -> &[f32] {
-        let bias = self.attention.relative_bias.unwrap_or_default();
-        let span = bias.len() / self.attention.heads;
-        &bias[self.head * span..][..span]
-    }
-
+impl<'a> Task<'a> {
     /// Leaves the softmax of one query in `weights`, and zeros in its padding.
     #[inline(always)]
     fn softmax(&self, query: usize, keys_transposed: &Small, bias: &[f32], weights: &mut Small) {
@@ -111,13 +104,7 @@ impl Task<'_> {
                 .for_each(|(score, &key)| *score += bias[bias_index(query, key, bias.len())]);
         }
         scores[self.keys.len()..].fill(f32::NEG_INFINITY);
-        let max = max_of(scores, |score| score);
-        for block in &mut weights.blocks {
-            // Weights too small to matter become zero, which keeps slow subnormal numbers out of the gradients.
-            *block = std::array::from_fn(|lane| if block[lane] - max < -30.0 { 0.0 } else { exp(block[lane] - max) });
-        }
-        let scale = 1.0 / sum_of(weights.row(0), |weight| weight);
-        weights.row(0).iter_mut().for_each(|weight| *weight *= scale);
+        softmax(scores);
     }
 
     #[inline(always)]
@@ -126,7 +113,7 @@ impl Task<'_> {
         let keys_transposed = Small::gather_transposed(attention, attention.key, keys, head);
         let values = Small::gather(attention, attention.value, keys, head);
         let (mut weights, mut result) = (Small::zeros(1, keys.len()), Small::zeros(1, attention.head_width));
-        let bias = self.bias();
+        let bias = attention.bias_of(head);
         for &query in self.queries {
             self.softmax(query, &keys_transposed, bias, &mut weights);
             values.combine(&weights.row(0)[..keys.len()], &mut result);
@@ -135,11 +122,11 @@ impl Task<'_> {
         }
     }
 
-    /// Writes the queries' gradients, and returns this task's share of those of the keys, values and bias.
+    /// Writes the queries' gradients.
     #[inline(always)]
-    fn differentiate(&self, gradient: &[f32], query_gradient: &Scatter) -> (Small, Small, Vec<f32>) {
+    fn differentiate(&self, gradient: &[f32], query_gradient: &Scatter) -> Share<'a> {
         let Self { attention, keys, head, .. } = *self;
-        let (count, width, bias) = (keys.len(), attention.head_width, self.bias());
+        let (count, width, bias) = (keys.len(), attention.head_width, attention.bias_of(head));
         let key_rows = Small::gather(attention, attention.key, keys, head);
         let keys_transposed = Small::gather_transposed(attention, attention.key, keys, head);
         let values_transposed = Small::gather_transposed(attention, attention.value, keys, head);
@@ -168,13 +155,10 @@ impl Task<'_> {
             // SAFETY: as in `attend`.
             unsafe { query_gradient.write(attention.offset(query, head), &row.row(0)[..width]) };
         }
-        (d_keys, d_values, d_bias)
+        let row_length = d_keys.row_blocks * LANES;
+        let [d_keys, d_values] = [d_keys, d_values].map(|matrix| matrix.blocks.into_flattened());
+        Share { keys, head, row_length, d_keys, d_values, d_bias }
     }
-}
-
-#[inline(always)]
-fn bias_index(query: usize, key: usize, span: usize) -> usize {
-    (key + span / 2).saturating_sub(query).min(span - 1)
 }
 
 pub(super) fn attend(attention: &Attention, isa: Isa) -> Vec<f32> {
@@ -189,33 +173,10 @@ pub(super) fn attend(attention: &Attention, isa: Isa) -> Vec<f32> {
 }
 
 pub(super) fn gradients(attention: &Attention, isa: Isa, gradient: &[f32]) -> AttentionGradients {
-    let zeros = |like: &[f32]| vec![0.0; like.len()];
-    let (mut key, mut value) = (zeros(attention.key), zeros(attention.value));
-    let mut relative_bias = zeros(attention.relative_bias.unwrap_or_default());
-    let query = Scatter::over_zeros(attention.query.len(), |query| {
-        // Regions share keys, so the shares are added in order afterwards, a bounded number at a time.
-        for tasks in tasks(attention).chunks(512) {
-            let differentiate = |task: &Task| {
-                isa.vectorise(
-                    #[inline(always)]
-                    || task.differentiate(gradient, query),
-                )
-            };
-            let shares: Vec<_> = tasks.par_iter().map(differentiate).collect();
-            isa.vectorise(
-                #[inline(always)]
-                || {
-                    for (task, (mut d_keys, mut d_values, d_bias)) in tasks.iter().zip(shares) {
-                        for (index, &row) in task.keys.iter().enumerate() {
-                            let start = attention.offset(row, task.head);
-                            add_scaled(&mut key[start..][..attention.head_width], 1.0, d_keys.row(index));
-                            add_scaled(&mut value[start..][..attention.head_width], 1.0, d_values.row(index));
-                        }
-                        add_scaled(&mut relative_bias[task.head * d_bias.len()..], 1.0, &d_bias);
-                    }
-                },
-            );
-        }
-    });
-    AttentionGradients { query, key, value, relative_bias }
+    attention.gather_shares(isa, &tasks(attention), |task, query| {
+        isa.vectorise(
+            #[inline(always)]
+            || task.differentiate(gradient, query),
+        )
+    })
 }

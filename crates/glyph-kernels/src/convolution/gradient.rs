@@ -1,7 +1,7 @@
-//! The gradients of a convolution of stride 1.
+//! The gradients of a convolution.
 
 use super::{Convolution, Resample};
-use crate::{Format, Isa, output::in_pieces, packed::Packed, product::transposed_product};
+use crate::{Format, Isa, math::add_scaled, output::in_pieces, packed::Packed, product::transposed_product};
 
 impl Convolution {
     /// The convolution that carries a gradient back through one of stride 1 with weights `[outputs, inputs, 3, 3]`.
@@ -12,6 +12,43 @@ impl Convolution {
                 taps.reverse();
             }
         })
+    }
+
+    /// For a [`transposed`](Self::transposed) convolution: the gradient of an input of `[images, height, width]`, given
+    /// that of the result of the original, which resampled so.
+    pub fn go_back(&self, resample: Resample, shape @ [images, height, width]: [usize; 3], slope: &[f32]) -> Vec<f32> {
+        let (bias, rows) = (vec![0.0; self.outputs], images * height);
+        match resample {
+            Resample::Keep => self.apply(slope, shape, None, &bias),
+            // Stride 2 keeps every other pixel of stride 1.
+            Resample::Halve => {
+                let (length, kept) = (width * self.inputs, resample.side(width) * self.inputs);
+                let spread = in_pieces(rows * length, length, |offset, row| {
+                    let (image, y) = (offset / length / height, offset / length % height);
+                    let pixels = slope[(image * resample.side(height) + y / 2) * kept..][..kept].chunks(self.inputs);
+                    for (pair, pixel) in row.chunks_mut(2 * self.inputs).zip(pixels).filter(|_| y % 2 == 0) {
+                        pair[..self.inputs].copy_from_slice(pixel);
+                    }
+                });
+                self.apply(&spread, shape, None, &bias)
+            }
+            // Each pixel was copied to four.
+            Resample::Double => {
+                let (large, length) =
+                    (self.apply(slope, [images, 2 * height, 2 * width], None, &bias), width * self.outputs);
+                in_pieces(rows * length, length, |offset, row| {
+                    let copies = large[4 * offset..][..4 * length].chunks(self.outputs).enumerate();
+                    self.isa.vectorise(
+                        #[inline(always)]
+                        || {
+                            copies.for_each(|(index, copy)| {
+                                add_scaled(&mut row[index / 2 % width * self.outputs..], 1.0, copy)
+                            })
+                        },
+                    );
+                })
+            }
+        }
     }
 
     /// The gradient of weights `[outputs, inputs, 3, 3]` at stride 1. `format` is `F32` or `Bf16`.

@@ -1,12 +1,13 @@
 //! Random posters, of which only some cells are rendered. The text is random characters, so no word is ever seen.
 
-use glyph_data::{Hue, Motif, Scene, Typeface, caption};
-use glyph_design::{FontMetrics, PlacedCharacter, TEXT_SIZES};
+use glyph_data::{Hue, Motif, Scene, caption};
+use glyph_design::{PlacedCharacter, TEXT_SIZES};
+use rand::RngExt;
 use rand::seq::IteratorRandom;
-use rand::{RngExt, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 use rayon::prelude::*;
 
+use super::Repertoire;
 use crate::network::{CLASSES, HIGHEST_SIGMA, LAYERS, LOWEST_SIGMA, trust};
 use crate::sheet::{AREA, CELL, Cell, PERIOD, Sheet, Stroke, View, cells_under};
 
@@ -34,8 +35,11 @@ pub struct Batch {
 }
 
 impl Batch {
-    pub fn draw(fonts: &[(Typeface, FontMetrics)], posters: usize, seed: u64) -> Self {
-        let posters: Vec<_> = (0..posters).into_par_iter().map(|index| Poster::draw(fonts, index, seed)).collect();
+    /// One poster for each source of random numbers.
+    pub fn draw(repertoire: &Repertoire, randoms: Vec<ChaCha8Rng>) -> Self {
+        let posters =
+            randoms.into_par_iter().enumerate().map(|(index, random)| Poster::draw(repertoire, index, random));
+        let posters: Vec<_> = posters.collect();
         let mut all = Self::default();
         for mut one in posters {
             let first = all.sheet.cells.len();
@@ -67,9 +71,7 @@ fn pixels([column, row]: [i32; 2]) -> [[i32; 2]; AREA] {
 }
 
 impl Poster {
-    fn draw(fonts: &[(Typeface, FontMetrics)], index: usize, seed: u64) -> Batch {
-        let mut random = ChaCha8Rng::seed_from_u64(seed);
-        random.set_stream(index as u64);
+    fn draw(repertoire: &Repertoire, index: usize, mut random: ChaCha8Rng) -> Batch {
         let [ground, subject] =
             [0.6, 0.5].map(|named| Hue::all().choose(&mut random).filter(|_| random.random_bool(named)));
         let scene = Scene { motif: Motif::all().choose(&mut random).unwrap_or(Motif::PLAIN), ground, subject };
@@ -89,8 +91,7 @@ impl Poster {
             poster.try_background_cell();
         }
         for _ in 0..CHARACTERS {
-            let font = poster.random.random_range(0..fonts.len());
-            poster.add_character(font, &fonts[font]);
+            poster.add_character(repertoire);
         }
         poster.batch
     }
@@ -109,12 +110,10 @@ impl Poster {
         }
     }
 
-    fn add_character(&mut self, font: usize, (typeface, metrics): &(Typeface, FontMetrics)) {
+    fn add_character(&mut self, repertoire: &Repertoire) {
         let Self { random, view, .. } = self;
-        // Plain letters and digits make up most text, so they get a second chance.
-        let mut pick =
-            || *metrics.glyphs.keys().filter(|it| **it != ' ').choose(random).expect("a font has characters");
-        let character = Some(pick()).filter(char::is_ascii_alphanumeric).unwrap_or_else(pick);
+        let (font, character) = repertoire.draw(random);
+        let (typeface, metrics) = &repertoire.fonts[font];
         let size = log_uniform(random, *TEXT_SIZES.start() as f32 - 0.5, *TEXT_SIZES.end() as f32 + 8.0).round();
         let (x, baseline) =
             (random.random_range(0.0..PERIOD * view.height), (random.random::<f32>() * view.height).round());
@@ -147,9 +146,7 @@ impl Poster {
         });
         batch.layers.extend((0..LAYERS).flat_map(|layer| shares.map(|pixel| pixel[layer])));
 
-        // Sampling starts from pure noise, which is where the most has to be known.
-        let [lowest, highest] = [LOWEST_SIGMA, HIGHEST_SIGMA].map(|sigma| sigma as f32);
-        let sigma = if random.random() { highest } else { log_uniform(random, lowest, highest) };
+        let sigma = training_sigma(random);
         let text: [f32; 3] = random.random();
         for (at, noise) in glyph_nn::gaussian_noise(random.random(), AREA * 3).into_iter().enumerate() {
             let (pixel, channel) = (at / 3, at % 3);
@@ -158,6 +155,12 @@ impl Poster {
             batch.hints.push((clean + sigma * noise) * trust(sigma.into()) as f32);
         }
     }
+}
+
+/// Sampling starts from pure noise, which is where the most has to be known.
+pub fn training_sigma(random: &mut ChaCha8Rng) -> f32 {
+    let [lowest, highest] = [LOWEST_SIGMA, HIGHEST_SIGMA].map(|sigma| sigma as f32);
+    if random.random() { highest } else { log_uniform(random, lowest, highest) }
 }
 
 fn log_uniform(random: &mut ChaCha8Rng, least: f32, most: f32) -> f32 {

@@ -1,105 +1,182 @@
-//! Training the embedded model from nothing, on data that is rendered as it is needed.
+//! Training the embedded model, from nothing or further, on data that is rendered as it is needed.
 
 mod batch;
+mod proofs;
+mod read_back;
+mod recipe;
+mod repertoire;
 
-use std::collections::HashMap;
+use std::path::Path;
 
 use burn::Tensor;
 use burn::tensor::{DType, activation};
-use glyph_data::Typeface;
-use glyph_design::FontMetrics;
-use glyph_nn::Weights;
-use glyph_train::{Schedule, Task, TrainError};
-use serde::{Deserialize, Serialize};
+use glyph_data::{Hue, Language, Motif, picture_sheet};
+use glyph_design::PlacedCharacter;
+use glyph_nn::{Compute, Deferred, Named, Parameters, Storage, TensorFile, Weights, save_tensors, to_host};
+use glyph_train::{Adam, Evaluation, MODEL, Plan, Step, Task, TrainError, Validation, require};
+use image::RgbImage;
+use rand::SeedableRng;
+use rand_chacha::ChaCha8Rng;
+use serde_json::{Map, Value, json};
 
-use crate::catalog::Catalog;
 use crate::network::{CLASSES, LAYERS, Network, SLOTS};
 use crate::sheet::AREA;
+use crate::{Catalog, Nano, NanoFile};
 use batch::Batch;
+pub(crate) use batch::training_sigma;
+pub(crate) use read_back::ReadBack;
+pub use recipe::{Additions, NanoRecipe};
+use repertoire::Repertoire;
 
-/// A recipe for `glyph-sdxl train diffusion`.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct Recipe {
-    /// Which network is trained.
-    pub model: Architecture,
-    /// Posters in a batch. Each gives a caption, and some cells of its background and of its characters.
-    pub batch: usize,
-    /// Steps and rates.
-    pub schedule: Schedule,
+/// For both small models.
+pub(crate) const ADAM: Adam = Adam { betas: [0.9, 0.99], epsilon: 1e-10 };
+pub(crate) const SHEET_PICTURES: usize = 48;
+
+/// The embedded model's data and objective.
+pub struct NanoTraining {
+    recipe: NanoRecipe,
+    start: Option<TensorFile>,
+    repertoire: Repertoire,
+    catalog: Catalog,
+    /// Those of the validation.
+    languages: Vec<Language>,
+    compute: Compute,
 }
 
-/// The networks that a recipe can name.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Architecture {
-    /// The embedded model's.
-    Nano,
-}
-
-/// The embedded model's data and objective, for [`glyph_train::train`].
-pub struct Training {
-    recipe: Recipe,
-    fonts: Vec<(Typeface, FontMetrics)>,
-}
-
-impl Training {
+impl NanoTraining {
     /// Checks the recipe and measures the fonts.
-    pub fn new(recipe: Recipe) -> Result<Self, TrainError> {
-        if !(1..=1024).contains(&recipe.batch) {
-            return Err(TrainError::Recipe("`batch` must be from 1 to 1024".into()));
-        }
-        Ok(Self { recipe, fonts: Typeface::bundled().map(|font| (font, font.metrics())).into() })
-    }
-}
-
-impl Task for Training {
-    type Network = Network;
-
-    fn network(&self, weights: &Weights) -> Network {
-        Network::new(weights, self.fonts.len())
-    }
-
-    /// The clean image is a blend of the palette, the layers and the ink, and each of them has its own target.
-    fn losses(&self, network: &Network, seed: u64) -> Vec<(&'static str, Tensor<1>)> {
-        let Batch { sheet, captions, hints, palettes, layers, ink } = Batch::draw(&self.fonts, self.recipe.batch, seed);
-        let (exact, cells, scenes) = (network.compute.exact(), sheet.cells.len(), sheet.scenes.len());
-        let conditioning = network.condition(&sheet);
-        let prediction = network.forward(network.compute.tensor(hints, [cells, AREA * 3]), &conditioning);
-
-        let answers =
-            sheet.scenes.iter().flatten().flat_map(|&answer| (0..CLASSES).map(move |class| f32::from(class == answer)));
-        let answers = exact.tensor(answers.collect(), [scenes * SLOTS, CLASSES]);
-        let reading = cross_entropy(network.read(&captions).cast(DType::F32), answers);
-        let palette = conditioning.palettes.cast(DType::F32) - exact.tensor(palettes, [scenes, LAYERS * 3]);
-        let layers = cross_entropy(prediction.layers.cast(DType::F32), exact.tensor(layers, [cells, LAYERS, AREA]));
-        let logits = prediction.ink.expect("every poster has text").cast(DType::F32);
-        let ink = -activation::log_sigmoid(-logits.clone()) - logits * exact.tensor(ink, [sheet.strokes.len(), AREA]);
-        vec![
-            ("ink", ink.mean()),
-            ("layers", layers),
-            ("palette", palette.abs().mean() * 0.2),
-            ("caption", reading * 0.1),
-        ]
-    }
-
-    fn recipe(&self) -> String {
-        serde_json::to_string(&self.recipe).expect("a recipe is plain data")
-    }
-
-    fn metadata(&self) -> HashMap<String, String> {
+    pub fn new(recipe: NanoRecipe, compute: &Compute) -> Result<Self, TrainError> {
+        recipe.plan().check()?;
+        require([(recipe.batch <= 1024, "`batch` must be from 1 to 1024")])?;
+        let open = |path: &Path| match path {
+            _ if path == Path::new(recipe::EMBEDDED) => NanoFile::embedded(),
+            _ if path.is_dir() => NanoFile::open(&path.join(MODEL)),
+            _ => NanoFile::open(path),
+        };
+        let start = recipe.start.as_deref().map(open).transpose().map_err(TrainError::task)?;
+        let named = |names: &[String]| names.iter().map(|name| Language::named(name)).collect::<Result<Vec<_>, _>>();
+        let known = start.as_ref().map_or(&[][..], |start| &start.catalog().fonts);
+        let repertoire = Repertoire::new(known, &recipe.data.fonts, &named(&recipe.data.languages)?)?;
         let names = |words: &[&str]| words.iter().map(|word| word.to_string()).collect();
         let catalog = Catalog {
-            fonts: self.fonts.iter().map(|(_, metrics)| metrics.clone()).collect(),
-            motifs: glyph_data::Motif::all().map(|motif| names(motif.words())).collect(),
-            colors: glyph_data::Hue::all().map(|hue| names(hue.words())).collect(),
+            fonts: repertoire.fonts.iter().map(|(_, metrics)| metrics.clone()).collect(),
+            motifs: Motif::all().map(|motif| names(motif.words())).collect(),
+            colors: Hue::all().map(|hue| names(hue.words())).collect(),
         };
-        catalog.to_metadata()
+
+        let mut languages = Vec::new();
+        if let Some(validation) = &recipe.validation {
+            let lists = [&validation.languages, &recipe.data.languages, &vec!["en".into()]];
+            languages = named(lists.into_iter().find(|list| !list.is_empty()).map_or(&[], Vec::as_slice))?;
+            for (language, index) in
+                languages.iter().flat_map(|it| (0..validation.samples).map(move |index| (it, index)))
+            {
+                catalog
+                    .lay_out(&proofs::design(&catalog, language, index)?, &mut Vec::new())
+                    .map_err(TrainError::task)?;
+            }
+            if validation.ocr {
+                ReadBack::check(&languages.iter().collect::<Vec<_>>())?;
+            }
+        }
+        Ok(Self { recipe, start: start.map(|it| it.file), repertoire, catalog, languages, compute: compute.clone() })
     }
+
+    fn network(&self, parameters: &Parameters) -> Network {
+        parameters.build(&self.compute, |weights| Network::new(weights, self.catalog.fonts.len()))
+    }
+}
+
+/// The clean image is a blend of the palette, the layers and the ink, and each of them has its own target.
+fn losses(network: &Network, batch: Batch) -> Vec<(&'static str, Tensor<1>)> {
+    let Batch { sheet, captions, hints, palettes, layers, ink } = batch;
+    let (exact, cells, scenes) = (network.compute.exact(), sheet.cells.len(), sheet.scenes.len());
+    let conditioning = network.condition(&sheet);
+    let prediction = network.forward(network.compute.tensor(hints, [cells, AREA * 3]), &conditioning);
+
+    let answers =
+        sheet.scenes.iter().flatten().flat_map(|&answer| (0..CLASSES).map(move |class| f32::from(class == answer)));
+    let answers = exact.tensor(answers.collect(), [scenes * SLOTS, CLASSES]);
+    let reading = cross_entropy(network.read(&captions).cast(DType::F32), answers);
+    let palette = conditioning.palettes.cast(DType::F32) - exact.tensor(palettes, [scenes, LAYERS * 3]);
+    let layers = cross_entropy(prediction.layers.cast(DType::F32), exact.tensor(layers, [cells, LAYERS, AREA]));
+    let logits = prediction.ink.expect("every poster has text").cast(DType::F32);
+    let ink = -activation::log_sigmoid(-logits.clone()) - logits * exact.tensor(ink, [sheet.strokes.len(), AREA]);
+    vec![("ink", ink.mean()), ("layers", layers), ("palette", palette.abs().mean() * 0.2), ("caption", reading * 0.1)]
 }
 
 /// The classes are on axis 1.
 fn cross_entropy<const D: usize>(logits: Tensor<D>, shares: Tensor<D>) -> Tensor<1> {
     let classes = logits.dims()[1] as f32;
     (activation::log_softmax(logits, 1) * shares).mean() * -classes
+}
+
+impl Task for NanoTraining {
+    fn plan(&self) -> Plan<'_> {
+        self.recipe.plan()
+    }
+
+    fn survey(&self, weights: &Weights) {
+        Network::new(weights, self.catalog.fonts.len());
+    }
+
+    fn earlier(&self) -> Vec<TensorFile> {
+        self.start.iter().cloned().collect()
+    }
+
+    fn learn(&self, step: &Step) -> Result<(), TrainError> {
+        let batch = Batch::draw(&self.repertoire, step.draws().into_iter().map(|(_, random)| random).collect());
+        step.minimise(losses(&self.network(&step.tracked), batch), Deferred::default());
+        Ok(())
+    }
+
+    fn validate(&self, parameters: &Parameters, validation: &Validation) -> Result<Evaluation, TrainError> {
+        let model = Nano { network: self.network(parameters), catalog: self.catalog.clone() };
+        let batch = Batch::draw(
+            &self.repertoire,
+            (0..self.recipe.batch as u64).map(|it| ChaCha8Rng::seed_from_u64(!it)).collect(),
+        );
+        let loss =
+            to_host(Tensor::cat(losses(&model.network, batch).into_iter().map(|it| it.1).collect(), 0).sum())?[0];
+        let (mut scores, mut pictures, mut read_back) = (vec![("loss".into(), loss)], Vec::new(), ReadBack::default());
+        for (index, language) in
+            (0..validation.samples).flat_map(|index| self.languages.iter().map(move |it| (index, it)))
+        {
+            pictures.push(proofs::draw(&model, language, index, &mut read_back)?);
+            pictures.truncate(SHEET_PICTURES);
+        }
+        if validation.ocr {
+            scores.extend(read_back.scores(&self.languages.iter().collect::<Vec<_>>())?);
+        }
+        Ok(Evaluation { scores, sheet: Some(picture_sheet(&pictures)) })
+    }
+
+    fn contact_sheet(&self) -> Result<RgbImage, TrainError> {
+        let random = &mut ChaCha8Rng::seed_from_u64(self.recipe.schedule.seed);
+        let picture = |_| {
+            let (font, character) = self.repertoire.draw(random);
+            let ink =
+                self.repertoire.fonts[font].0.coverage(PlacedCharacter { character, x: 16.0, baseline: 68.0 }, 64.0);
+            RgbImage::from_fn(96, 96, |x, y| [(255.0 * ink.at(x as i32, y as i32)) as u8; 3].into())
+        };
+        Ok(picture_sheet(&(0..SHEET_PICTURES).map(picture).collect::<Vec<_>>()))
+    }
+
+    fn fingerprint(&self) -> Result<Value, TrainError> {
+        let fonts = self.repertoire.fonts.iter().map(|(font, metrics)| {
+            (
+                font.name().into(),
+                json!({"file": font.digest(), "characters": metrics.glyphs.keys().collect::<String>()}),
+            )
+        });
+        let mut fingerprint = json!(self.recipe);
+        fingerprint["data"]["fonts"] = fonts.collect::<Map<_, _>>().into();
+        fingerprint["data"]["held_out"] = self.languages.iter().map(Language::digest).collect();
+        fingerprint["start"] = self.start.as_ref().map(TensorFile::digest).transpose()?.into();
+        Ok(fingerprint)
+    }
+
+    fn save(&self, folder: &Path, tensors: Vec<Named>) -> Result<(), TrainError> {
+        Ok(save_tensors(&folder.join(MODEL), tensors, Storage::F16, self.catalog.to_metadata())?)
+    }
 }

@@ -1,15 +1,19 @@
 //! The CPU's replacement for each operation in [`crate::portable`].
 
+mod frozen;
 mod packed;
 mod tape;
 #[cfg(test)]
 mod tests;
 
 use burn::Tensor;
-use glyph_kernels::{Activation, Convolution, Dense, Format, Isa, Resample, RowNorm, column_sums};
+use glyph_kernels::{
+    Activation, AdamStep, ChannelAffine, Convolution, Dense, Format, Isa, Resample, RowNorm, column_sums,
+};
 
-use crate::{Attention, Precision, Regions};
-pub use packed::{Packing, group_norm, packed_convolve, packed_linear};
+use crate::{Attention, GroupNorm, Precision, Regions};
+pub use frozen::{FrozenConvolution, FrozenDense};
+pub use packed::{Packing, packed_convolve, packed_linear};
 pub use tape::holds;
 use tape::{Operand, Values, differentiable};
 
@@ -33,6 +37,13 @@ fn operand<const D: usize>(tensor: Tensor<D>) -> Option<Operand> {
 
 fn given(values: Option<&[f32]>) -> &[f32] {
     values.expect("this operand is not optional")
+}
+
+/// Leaves `residual` as it is, for the backward pass.
+fn onto(dense: &Dense, x: &[f32], bias: Option<&[f32]>, residual: Option<&[f32]>) -> Vec<f32> {
+    let Some(mut sums) = residual.map(<[f32]>::to_vec) else { return dense.apply(x, bias) };
+    dense.apply_onto(x, bias, &mut sums);
+    sums
 }
 
 /// `function(x) ⊙ factor`
@@ -63,10 +74,7 @@ pub fn linear(
         [rows, outputs],
         |[x, weight, bias, residual]| {
             let row = |output: usize, row: &mut [f32]| row.copy_from_slice(&given(weight)[output * inputs..][..inputs]);
-            let dense = Dense::new(isa, format, shape, &row);
-            let Some(mut sums) = residual.map(<[f32]>::to_vec) else { return dense.apply(given(x), bias) };
-            dense.apply_onto(given(x), bias, &mut sums);
-            sums
+            onto(&Dense::new(isa, format, shape, &row), given(x), bias, residual)
         },
         move |[x, weight, ..], slope, wanted| {
             [
@@ -92,6 +100,22 @@ pub fn row_norm(x: Tensor<2>, weight: Tensor<1>, bias: Option<Tensor<1>>, epsilo
     )
 }
 
+pub fn group_norm(norm: &GroupNorm, x: Tensor<4>) -> Tensor<4> {
+    let (isa, shape, groups, epsilon) = (Isa::best(), x.dims(), norm.groups, norm.epsilon);
+    let affine = move |[x, weight, bias, _]: Values| {
+        ChannelAffine::group_norm(isa, given(x), shape[0], groups, (given(weight), given(bias)), epsilon)
+    };
+    differentiable(
+        [operand(x), operand(norm.weight.clone()), operand(norm.bias.clone()), None],
+        shape,
+        |values| affine(values).apply(isa, given(values[0])),
+        move |values, slope, _| {
+            let [of_x, of_weight, of_bias] = affine(values).gradients(isa, groups, given(values[0]), slope);
+            [Some(of_x), Some(of_weight), Some(of_bias), None]
+        },
+    )
+}
+
 /// At stride 1.
 pub fn convolve(precision: Precision, x: Tensor<4>, weight: Tensor<4>, bias: Tensor<1>) -> Tensor<4> {
     let (isa, format) = (Isa::best(), live_format(precision));
@@ -109,7 +133,7 @@ pub fn convolve(precision: Precision, x: Tensor<4>, weight: Tensor<4>, bias: Ten
         move |[x, weight, ..], slope, wanted| {
             let back = || Convolution::transposed(isa, format, channels, given(weight));
             [
-                wanted[0].then(|| back().apply(slope, shape, None, &vec![0.0; inputs])),
+                wanted[0].then(|| back().go_back(Resample::Keep, shape, slope)),
                 wanted[1].then(|| Convolution::weight_gradient(isa, format, channels, given(x), shape, slope)),
                 wanted[2].then(|| column_sums(isa, slope, outputs)),
                 None,
@@ -129,15 +153,25 @@ pub fn attend(attention: &Attention, [query, key, value]: [Tensor<2>; 3], region
         glyph_kernels::Attention { query, key, value, heads, head_width, scale, regions: regions.list(), relative_bias }
     }
     let (isa, shape, saved_regions) = (Isa::best(), query.dims(), regions.clone());
-    let head_width = shape[1] / attention.heads;
+    let (head_width, format) = (shape[1] / attention.heads, live_format(attention.precision));
     let sizes = (attention.heads, head_width, attention.scale.unwrap_or((head_width as f32).sqrt().recip()));
     differentiable(
         [operand(query), operand(key), operand(value), attention.relative_bias.clone().and_then(operand)],
         shape,
-        |values| kernel(values, regions, sizes).apply(isa, live_format(attention.precision)),
+        |values| kernel(values, regions, sizes).apply(isa, format),
         move |values, slope, _| {
-            let slopes = kernel(values, &saved_regions, sizes).gradients(isa, slope);
+            let slopes = kernel(values, &saved_regions, sizes).gradients(isa, format, slope);
             [slopes.query, slopes.key, slopes.value, slopes.relative_bias].map(Some)
         },
     )
+}
+
+pub fn adamw(step: AdamStep, state: [Tensor<1>; 3], gradient: Tensor<1>) -> [Tensor<1>; 3] {
+    let mut state = state.map(Operand::constant);
+    step.apply(Isa::best(), state.each_mut().map(Operand::values_mut), Operand::constant(gradient).values());
+    state.map(Operand::into_tensor)
+}
+
+pub fn squared_length(tensor: &Tensor<1>) -> f32 {
+    glyph_kernels::squared_length(Isa::best(), Operand::constant(tensor.clone()).values())
 }

@@ -55,11 +55,6 @@ fn statistics(norm: &GroupNorm, x: &[impl Element], images: usize) -> ChannelAff
     ChannelAffine::group_norm(Isa::best(), x, images, norm.groups, (weight.values(), bias.values()), norm.epsilon)
 }
 
-pub fn group_norm(norm: &GroupNorm, x: Tensor<4>) -> Tensor<4> {
-    let (shape, x) = (x.dims(), Operand::constant(x));
-    result(statistics(norm, x.values::<f32>(), shape[0]).apply(Isa::best(), x.values()), shape)
-}
-
 pub fn packed_convolve(
     convolution: &Convolution,
     x: Tensor<4>,

@@ -53,8 +53,16 @@ impl Operand {
 
     /// Changes the values where they are, unless another tensor shares them.
     pub fn update<E: Element, const D: usize>(mut self, change: impl FnOnce(&mut [E])) -> Tensor<D> {
+        change(self.values_mut());
+        self.into_tensor()
+    }
+
+    pub fn values_mut<E: Element>(&mut self) -> &mut [E] {
         let (start, end) = self.0.layout().contiguous_offsets().expect("an operand is contiguous");
-        change(&mut self.0.storage_mut()[start..end]);
+        &mut self.0.storage_mut()[start..end]
+    }
+
+    pub fn into_tensor<const D: usize>(self) -> Tensor<D> {
         Tensor::from_primitive::<Flex>(self.0)
     }
 

@@ -2,9 +2,12 @@
 
 use burn::Tensor;
 use burn::tensor::DType;
-use glyph_kernels::{Activation, Convolution, Dense, Format, Isa, Region, Resample};
+use glyph_kernels::{Activation, AdamStep, Convolution, Dense, Format, Isa, Region, Resample};
 
-use crate::{Attention, Compute, DeviceChoice, GroupNorm, Precision, Regions, cpu, gaussian_noise, portable, to_host};
+use crate::{
+    Attention, Compute, Conv3x3, DeviceChoice, Frozen, GroupNorm, Inventory, Linear, Parameters, Precision, Regions,
+    Storage, TensorFile, Weights, cpu, gaussian_noise, portable, save_tensors, to_host,
+};
 
 const EXACT: f32 = 2e-5;
 const PRECISIONS: [(Precision, f32); 4] =
@@ -129,8 +132,15 @@ fn uneven_regions(queries: usize, keys: usize) -> Regions {
 
 #[test]
 fn attention_with_regions_and_a_relative_bias() {
-    for [queries, keys, heads, width] in [[1, 1, 1, 3], [29, 17, 3, 24], [70, 70, 2, 32]] {
-        let regions = uneven_regions(queries, keys);
+    for [queries, keys, heads, width] in
+        [[1, 1, 1, 3], [29, 17, 3, 24], [70, 70, 2, 32], [251, 251, 3, 15], [230, 131, 2, 16]]
+    {
+        // Unbroken runs take other paths: whole products in the kernels, and a padded batch in the definition.
+        let regions = match queries {
+            251 => Regions::from_ranges([0..30, 30..31, 31..251].map(|rows| (rows.clone(), rows))),
+            230 => Regions::from_ranges([(0..200, 3..131), (200..230, 0..20)]),
+            _ => uneven_regions(queries, keys),
+        };
         let run = |attend: fn(&Attention, [Tensor<2>; 3], &Regions) -> Tensor<2>,
                    [query, key, value, bias]: [Tensor<1>; 4]| {
             let relative_bias = Some(bias.reshape([heads, 9]));
@@ -145,6 +155,86 @@ fn attention_with_regions_and_a_relative_bias() {
             |operands| run(portable::attend, operands),
         );
     }
+}
+
+#[test]
+fn the_gradients_of_large_regions() {
+    for (precision, tolerance) in [PRECISIONS[0], PRECISIONS[2]] {
+        let (regions, attention) =
+            (uneven_regions(401, 77), Attention { heads: 2, scale: None, relative_bias: None, precision });
+        let shaped = |operands: [Tensor<1>; 3]| operands.map(|x| x.reshape([-1, 18]));
+        assert_same_function(
+            [401 * 18, 77 * 18, 77 * 18],
+            tolerance,
+            |operands| cpu::attend(&attention, shaped(operands), &regions),
+            |operands| portable::attend(&attention, shaped(operands), &regions),
+        );
+    }
+}
+
+#[test]
+fn group_norms() {
+    for shape @ [.., channels] in [[1, 1, 2, 3], [2, 19, 17, 21]] {
+        let shaped = |x: Tensor<1>| x.reshape(shape) + 2.0;
+        assert_same_function(
+            [shape.iter().product(), channels, channels],
+            5.0 * EXACT,
+            |[x, weight, bias]| cpu::group_norm(&GroupNorm { weight, bias, groups: 3, epsilon: 0.1 }, shaped(x)),
+            |[x, weight, bias]| portable::group_norm(shaped(x), 3, weight, bias, 0.1),
+        );
+    }
+}
+
+#[test]
+fn frozen_layers_pass_gradients_as_trained_ones_do() {
+    let (folder, image) = (tempfile::tempdir().unwrap(), [2, 7, 5, 67]);
+    let network = |weights: &Weights| {
+        let resampled = [Resample::Halve, Resample::Double, Resample::Keep];
+        let convolutions = resampled.map(|it| Conv3x3::new(&weights.at(format!("{it:?}")), [67; 2], it));
+        (convolutions, [Linear::geglu(&weights.at("gated"), [70, 67]), Linear::new(&weights.at("plain"), [67, 70])])
+    };
+    let run = |(convolutions, [gated, plain]): ([Conv3x3; 3], [Linear; 2]), [x]: [Tensor<1>; 1]| {
+        let x = convolutions.iter().fold(x.reshape(image), |x, convolution| convolution.forward(x));
+        plain.forward_onto(gated.forward(x.clone()), Some(x))
+    };
+    let (exact, path) = (Compute::new(DeviceChoice::Cpu, Precision::F32).unwrap(), folder.path().join("a.safetensors"));
+    let inventory = Inventory::of(&exact, network);
+    let parameters = Parameters::start(&inventory, &[], 1, &exact).unwrap();
+    let tensors =
+        inventory.0.iter().map(|(name, entry)| (name.clone(), entry.shape.clone(), parameters.tensors[name].clone()));
+    save_tensors(&path, tensors, Storage::F32, Default::default()).unwrap();
+    for (precision, tolerance) in [PRECISIONS[0], PRECISIONS[2]] {
+        let compute = Compute::new(DeviceChoice::Cpu, precision).unwrap();
+        let frozen = Frozen::new(TensorFile::open(&path).unwrap(), &compute, (1, |_| false), network).unwrap();
+        assert_same_function(
+            [image.iter().product()],
+            tolerance,
+            |x| run(parameters.build(&compute, |weights| network(&weights.clone().over(&frozen))), x),
+            |x| run(parameters.build(&exact, network), x),
+        );
+    }
+}
+
+#[test]
+fn adamw_is_burns() {
+    use burn::optim::{AdamWConfig, AdamWState, AdaptiveMomentumState, Optimizer};
+    let ([value, mean, square], gradient) = ([1, 2, 3].map(|seed| random(seed, [20_003])), random(4, [20_003]));
+    let (square, config) =
+        (square.square(), AdamWConfig::new().with_beta_2(0.98).with_epsilon(1e-3).with_weight_decay(0.2));
+    let state = AdamWState::new(AdaptiveMomentumState::new(1, mean.clone(), square.clone()));
+    let expected = config.build().step(0.1, value.clone(), gradient.clone() * 0.5, Some(state)).0;
+    let step = AdamStep {
+        shrink: 0.5,
+        betas: [0.9, 0.98],
+        keep: 0.98,
+        rate: 0.1 / 0.19,
+        square_gain: 1.0 / 0.0396,
+        epsilon: 1e-3,
+    };
+    let [ours, portable] = [cpu::adamw, portable::adamw]
+        .map(|adamw| adamw(step, [&value, &mean, &square].map(Tensor::clone), gradient.clone()));
+    assert_close(ours[0].clone(), expected, EXACT, "the weights");
+    ours.into_iter().zip(portable).for_each(|(ours, portable)| assert_close(ours, portable, EXACT, "the definition"));
 }
 
 #[test]

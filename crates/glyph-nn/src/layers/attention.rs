@@ -38,6 +38,13 @@ pub struct Context {
     value: Tensor<2>,
 }
 
+impl Context {
+    /// The same values, outside any graph.
+    pub fn untracked(&self) -> Self {
+        Self { key: self.key.clone().inner(), value: self.value.clone().inner() }
+    }
+}
+
 /// Attention between projections, as diffusers names them.
 pub struct AttentionLayer {
     to_q: Linear,

@@ -1,3 +1,6 @@
+#[cfg(feature = "cpu")]
+use std::sync::Arc;
+
 use burn::Tensor;
 use glyph_kernels::{Activation, Resample};
 #[cfg(feature = "cpu")]
@@ -9,9 +12,12 @@ use crate::weights::Weight;
 use crate::{GroupNorm, Init, Precision, Weights, activate, portable};
 
 #[allow(clippy::large_enum_variant, reason = "a network has a few dozen, and never moves them")]
+#[derive(Clone)]
 enum Filter {
     #[cfg(feature = "cpu")]
-    Packed(cpu::Packing<Convolution>),
+    Packed(Arc<cpu::Packing<Convolution>>),
+    #[cfg(feature = "cpu")]
+    Frozen(Arc<cpu::FrozenConvolution>),
     #[cfg_attr(not(feature = "cpu"), allow(dead_code))]
     Tensor(Tensor<4>, Resample, Precision),
 }
@@ -26,13 +32,17 @@ impl Conv3x3 {
     /// `resample` says what happens to the image's size.
     pub fn new(weights: &Weights, [outputs, inputs]: [usize; 2], resample: Resample) -> Self {
         let (compute, shape) = (weights.compute(), [outputs, inputs, 3, 3]);
-        let filter = match weights.weight("weight", shape, Init::Matrix(1.0)) {
+        let filter = weights.kept("weight", || match weights.weight("weight", shape, Init::Matrix(1.0)) {
             #[cfg(feature = "cpu")]
-            Weight::Stored(read) => Filter::Packed(cpu::Packing::new(compute, read, move |format, rows| {
+            Weight::Stored(read) if weights.is_frozen() => {
+                Filter::Frozen(cpu::FrozenConvolution::new(compute.precision(), read, [outputs, inputs], resample))
+            }
+            #[cfg(feature = "cpu")]
+            Weight::Stored(read) => Filter::Packed(Arc::new(cpu::Packing::new(compute, read, move |format, rows| {
                 Convolution::new(Isa::best(), format, [outputs, inputs], resample, rows)
-            })),
+            }))),
             Weight::Tensor(tensor) => Filter::Tensor(tensor, resample, compute.precision()),
-        };
+        });
         Self { filter, bias: weights.tensor("bias", [outputs], Init::Constant(0.0)) }
     }
 
@@ -56,6 +66,12 @@ impl Conv3x3 {
             Filter::Packed(convolution) => {
                 return convolution.with(|it| cpu::packed_convolve(it, x, norm, bias, residual));
             }
+            #[cfg(feature = "cpu")]
+            Filter::Frozen(convolution) if !residual.iter().chain([&x]).any(Tensor::is_autodiff) => {
+                return convolution.fused(x, norm, bias, residual);
+            }
+            #[cfg(feature = "cpu")]
+            Filter::Frozen(convolution) => convolution.apply(prepare(x), bias),
             #[cfg(feature = "cpu")]
             Filter::Tensor(weight, Resample::Keep, precision) if cpu::holds(&x) => {
                 cpu::convolve(*precision, prepare(x), weight.clone(), bias)

@@ -24,6 +24,11 @@ impl Norm {
         Self { weight: weights.tensor("weight", [width], Init::Constant(1.0)), bias: None, epsilon: 1e-6 }
     }
 
+    /// With another constant under the root.
+    pub fn with_epsilon(self, epsilon: f32) -> Self {
+        Self { epsilon, ..self }
+    }
+
     /// `[tokens, width]`
     pub fn forward(&self, x: Tensor<2>) -> Tensor<2> {
         #[cfg(feature = "cpu")]
@@ -52,7 +57,7 @@ impl GroupNorm {
     /// `[images, height, width, channels]`
     pub fn forward(&self, x: Tensor<4>) -> Tensor<4> {
         #[cfg(feature = "cpu")]
-        if crate::cpu::holds(&x) && !x.device().is_autodiff() {
+        if crate::cpu::holds(&x) {
             return crate::cpu::group_norm(self, x);
         }
         portable::group_norm(x, self.groups, self.weight.clone(), self.bias.clone(), self.epsilon)

@@ -5,11 +5,14 @@ use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 
+use burn::Tensor;
 use pytorch_reader::PytorchReader;
+use rayon::prelude::*;
 use safetensors::{Dtype, SafeTensors};
+use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
 use super::stored::{Bytes, Element, Stored};
-use super::{Inventory, Lora, Source, Weights, WeightsError};
+use super::{Inventory, Lora, Named, Source, Weights, WeightsError};
 use crate::Compute;
 
 #[derive(Clone)]
@@ -18,6 +21,7 @@ enum Place {
     Archive(Arc<pytorch_reader::Tensor>),
 }
 
+#[derive(Clone)]
 struct Listed {
     shape: Vec<usize>,
     /// The type's name, if it is not one that weights have.
@@ -26,6 +30,7 @@ struct Listed {
 }
 
 /// An open file of named tensors. Opening reads only its index; a tensor is read when a layer asks for it.
+#[derive(Clone)]
 pub struct TensorFile {
     path: PathBuf,
     tensors: BTreeMap<String, Listed>,
@@ -110,9 +115,19 @@ impl TensorFile {
         self
     }
 
+    /// Only the tensors whose names start with `prefix`, without it.
+    pub fn under(self, prefix: &str) -> Self {
+        self.without(|name| !name.starts_with(prefix)).renamed(|name| name[prefix.len()..].into())
+    }
+
     /// Gives the tensors the names that the network asks for.
     pub fn renamed(self, rename: impl Fn(String) -> String) -> Self {
         Self { tensors: self.tensors.into_iter().map(|(name, listed)| (rename(name), listed)).collect(), ..self }
+    }
+
+    /// The shape of a tensor, if it is there.
+    pub fn any_shape(&self, name: &str) -> Option<&[usize]> {
+        self.tensors.get(name).map(|listed| listed.shape.as_slice())
     }
 
     /// The shape of a tensor that must have `D` axes, none of them empty.
@@ -127,6 +142,28 @@ impl TensorFile {
     pub fn values(&self, name: &str) -> Result<Vec<f32>, WeightsError> {
         let values = self.reader(name)?().values();
         self.check_undamaged().map(|()| values)
+    }
+
+    /// A tensor that must have `D` axes.
+    pub fn tensor<const D: usize>(&self, name: &str, compute: &Compute) -> Result<Tensor<D>, WeightsError> {
+        Ok(compute.tensor(self.values(name)?, self.shape(name)?))
+    }
+
+    /// Every tensor, to be saved again.
+    pub fn read_all(&self, compute: &Compute) -> Result<Vec<Named>, WeightsError> {
+        let read = |(name, listed): (&String, &Listed)| {
+            let values = compute.exact().tensor(self.values(name)?, [listed.shape.iter().product()]);
+            Ok((name.clone(), listed.shape.clone(), values))
+        };
+        self.tensors.iter().map(read).collect()
+    }
+
+    /// Changes if a tensor's name or any of its bytes does. It reads them all.
+    pub fn digest(&self) -> Result<u64, WeightsError> {
+        let of =
+            |(name, _): (&String, _)| Ok(xxh3_64_with_seed(self.reader(name)?().bytes(), xxh3_64(name.as_bytes())));
+        let digests: Vec<_> = self.tensors.par_iter().map(of).collect::<Result<_, WeightsError>>()?;
+        self.check_undamaged().map(|()| digests.into_iter().fold(0, u64::wrapping_add))
     }
 
     /// Requires exactly the tensors of `inventory`, with their shapes. Reads none of them.
@@ -169,7 +206,7 @@ impl TensorFile {
 
     /// The error for a tensor that is there but is not `expected`.
     pub fn misshapen(&self, name: &str, expected: String) -> WeightsError {
-        let found = self.tensors.get(name).map(|listed| listed.shape.clone()).unwrap_or_default();
+        let found = self.any_shape(name).unwrap_or_default().to_vec();
         WeightsError::Shape { path: self.path.clone(), name: name.into(), found, expected }
     }
 
@@ -197,7 +234,7 @@ impl TensorFile {
                     (Arc::new(Bytes::Read(bytes)), 0..tensor.byte_len())
                 }
             };
-            Stored { bytes, range, element, update: Arc::default() }
+            Stored { bytes, range, element, update: Arc::default(), gains: Arc::default() }
         })
     }
 }

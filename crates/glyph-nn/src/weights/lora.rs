@@ -24,6 +24,16 @@ impl Lora {
         Self { layers: layers.map(String::from).collect(), file, scale }
     }
 
+    /// That of its first layer.
+    pub fn rank(&self) -> Option<usize> {
+        self.file.any_shape(&format!("{}{DOWN}", self.layers.first()?))?.first().copied()
+    }
+
+    /// The names and shapes of a layer's two factors, and how they start.
+    pub(super) fn pair([outputs, inputs]: [usize; 2], rank: usize) -> [(&'static str, [usize; 2], Init); 2] {
+        [(&DOWN[1..], [rank, inputs], Init::Matrix(1.0)), (&UP[1..], [outputs, rank], Init::Constant(0.0))]
+    }
+
     /// The tensors of a LoRA of one `rank` on those linear layers of `network` that are `adapted`.
     pub fn inventory(network: &Inventory, adapted: impl Fn(&str) -> bool, rank: impl Fn(&str) -> usize) -> Inventory {
         let mut pairs = Inventory::default();
@@ -31,9 +41,9 @@ impl Lora {
             if let (Some(layer), &[outputs, inputs]) = (name.strip_suffix(".weight"), entry.shape.as_slice())
                 && adapted(layer)
             {
-                let rank = rank(layer);
-                pairs.0.insert(format!("{layer}{DOWN}"), Entry { shape: vec![rank, inputs], init: Init::Matrix(1.0) });
-                pairs.0.insert(format!("{layer}{UP}"), Entry { shape: vec![outputs, rank], init: Init::Constant(0.0) });
+                for (factor, shape, init) in Self::pair([outputs, inputs], rank(layer)) {
+                    pairs.0.insert(format!("{layer}.{factor}"), Entry { shape: shape.into(), init });
+                }
             }
         }
         pairs
@@ -53,10 +63,7 @@ impl Lora {
     /// What is added to the tensor `name`, in `f32`, if this adapts it.
     pub(super) fn update(&self, name: &str, compute: &Compute) -> Option<Result<Tensor<2>, WeightsError>> {
         let layer = name.strip_suffix(".weight").filter(|layer| self.layers.contains(*layer))?;
-        let factor = |suffix| {
-            let name = format!("{layer}{suffix}");
-            Ok(compute.exact().tensor::<2>(self.file.values(&name)?, self.file.shape(&name)?))
-        };
+        let factor = |suffix| self.file.tensor::<2>(&format!("{layer}{suffix}"), &compute.exact());
         Some(factor(UP).and_then(|up| Ok(Linear::product(up * self.scale, factor(DOWN)?, compute.precision()))))
     }
 }

@@ -1,24 +1,29 @@
 //! Where a network's constructor gets its tensors.
 
 mod file;
+mod frozen;
 mod inventory;
 mod lora;
 mod parameters;
 mod save;
 mod stored;
 
+use std::any::Any;
 use std::cell::RefCell;
 use std::fmt::Display;
 use std::path::PathBuf;
+#[cfg(feature = "cpu")]
+use std::sync::Arc;
 
 use burn::Tensor;
 use burn::tensor::DType;
 
 pub use file::TensorFile;
+pub use frozen::Frozen;
 pub use inventory::{Entry, Init, Inventory};
 pub use lora::Lora;
 pub use parameters::Parameters;
-pub use save::{Storage, save_tensors};
+pub use save::{Named, Storage, save_tensors};
 #[cfg(feature = "cpu")]
 pub(crate) use stored::{Stored, Unread};
 
@@ -35,6 +40,9 @@ pub enum WeightsError {
     /// It is damaged, or of another format.
     #[error("{path} is not a readable file of weights: {reason}")]
     Unreadable { path: PathBuf, reason: String },
+    /// A model's folder, or a file beside its weights, is not as it should be.
+    #[error("{path}: {reason}")]
+    File { path: PathBuf, reason: String },
     /// It lacks tensors that the network needs.
     #[error("{path} lacks the tensor {}", some_of(names))]
     Missing { path: PathBuf, names: Vec<String> },
@@ -69,6 +77,29 @@ pub(crate) enum Weight<const D: usize> {
     Tensor(Tensor<D>),
 }
 
+impl<const D: usize> Weight<D> {
+    /// With each output multiplied by its gain.
+    pub fn times(self, gains: Tensor<1>) -> Self {
+        match self {
+            #[cfg(feature = "cpu")]
+            Self::Stored(read) => {
+                let gains = on_host(gains);
+                Self::Stored(Arc::new(move || {
+                    let mut stored = read();
+                    stored.gains = gains.clone();
+                    stored
+                }))
+            }
+            Self::Tensor(weight) => Self::Tensor(weight * gains.unsqueeze::<D>().swap_dims(0, D - 1)),
+        }
+    }
+}
+
+#[cfg(feature = "cpu")]
+fn on_host<const D: usize>(tensor: Tensor<D>) -> Arc<Vec<f32>> {
+    Arc::new(crate::to_host(tensor).expect("the CPU's own tensors can be read"))
+}
+
 /// The tensors under one prefix of a checkpoint.
 #[derive(Clone)]
 pub struct Weights<'a> {
@@ -76,11 +107,13 @@ pub struct Weights<'a> {
     compute: &'a Compute,
     prefix: String,
     gain: f32,
+    /// With how much of the prefix is not part of its file's names.
+    frozen: Option<(&'a Frozen, usize)>,
 }
 
 impl<'a> Weights<'a> {
     fn root(source: &'a Source<'a>, compute: &'a Compute) -> Self {
-        Self { source, compute, prefix: String::new(), gain: 1.0 }
+        Self { source, compute, prefix: String::new(), gain: 1.0, frozen: None }
     }
 
     /// The tensors under `name`.
@@ -93,6 +126,31 @@ impl<'a> Weights<'a> {
         Self { gain, ..self }
     }
 
+    /// The tensors under here come from `frozen`. Only its LoRA's are asked of this source.
+    pub fn over(self, frozen: &'a Frozen) -> Self {
+        Self { frozen: Some((frozen, self.prefix.len())), ..self }
+    }
+
+    #[cfg(feature = "cpu")]
+    pub(crate) fn is_frozen(&self) -> bool {
+        self.frozen.is_some()
+    }
+
+    /// What `make` makes of the tensor `name`. If that is frozen, it is made only once.
+    pub(crate) fn kept<T: Any + Clone + Send + Sync>(&self, name: &str, make: impl FnOnce() -> T) -> T {
+        match (self.frozen, self.source) {
+            (None, _) | (_, Source::Survey(_)) => make(),
+            (Some((frozen, _)), _) => frozen.kept(format!("{}{name}", self.prefix), make),
+        }
+    }
+
+    /// `A` and `B`, if this is a frozen layer of `shape` on which a LoRA is trained.
+    pub(crate) fn lora(&self, shape: [usize; 2]) -> Option<[Tensor<2>; 2]> {
+        let (frozen, _) = self.frozen.filter(|(frozen, root)| (frozen.adapted)(&self.prefix[*root..]))?;
+        let trained = Self { frozen: None, ..self.clone() };
+        Some(Lora::pair(shape, frozen.rank).map(|(name, shape, init)| trained.tensor(name, shape, init)))
+    }
+
     /// Where the network will run.
     pub fn compute(&self) -> &Compute {
         self.compute
@@ -100,11 +158,11 @@ impl<'a> Weights<'a> {
 
     /// The tensor `name`. `init` says how it starts when the network is trained from nothing.
     pub fn tensor<const D: usize>(&self, name: &str, shape: [usize; D], init: Init) -> Tensor<D> {
-        match self.weight(name, shape, init) {
+        self.kept(name, || match self.weight(name, shape, init) {
             #[cfg(feature = "cpu")]
             Weight::Stored(read) => self.compute.tensor(read().values(), shape),
             Weight::Tensor(tensor) => tensor,
-        }
+        })
     }
 
     fn read<const D: usize>(
@@ -118,9 +176,8 @@ impl<'a> Weights<'a> {
         let (read, update) = (file.reader(name)?, updates?.into_iter().reduce(Tensor::add));
         #[cfg(feature = "cpu")]
         if self.compute.on_cpu() {
-            let on_host = |update| crate::to_host(update).expect("the CPU's own tensors can be read");
-            let update = std::sync::Arc::new(update.map_or_else(Vec::new, on_host));
-            return Ok(Weight::Stored(Box::new(move || {
+            let update = update.map_or_else(Arc::default, on_host);
+            return Ok(Weight::Stored(Arc::new(move || {
                 let mut stored = read();
                 stored.update = update.clone();
                 stored
@@ -133,8 +190,12 @@ impl<'a> Weights<'a> {
     pub(crate) fn weight<const D: usize>(&self, name: &str, shape: [usize; D], init: Init) -> Weight<D> {
         let name = format!("{}{name}", self.prefix);
         let placeholder = || Weight::Tensor(self.compute.tensor(vec![0.0], [1; D]));
-        match self.source {
-            Source::Survey(inventory) => {
+        match (self.source, self.frozen) {
+            (Source::Survey(_), Some(_)) => placeholder(),
+            (_, Some((frozen, root))) => {
+                self.read(&frozen.file, &[], &name[root..], shape).expect("a frozen file has been checked")
+            }
+            (Source::Survey(inventory), None) => {
                 let init = match init {
                     Init::Matrix(gain) => Init::Matrix(gain * self.gain),
                     Init::Table(deviation) => Init::Table(deviation * self.gain),
@@ -143,11 +204,13 @@ impl<'a> Weights<'a> {
                 inventory.borrow_mut().0.insert(name, Entry { shape: shape.to_vec(), init });
                 placeholder()
             }
-            Source::File(file, loras, failure) => self.read(file, loras, &name, shape).unwrap_or_else(|error| {
-                failure.borrow_mut().get_or_insert(error);
-                placeholder()
-            }),
-            Source::Parameters(parameters) => {
+            (Source::File(file, loras, failure), None) => {
+                self.read(file, loras, &name, shape).unwrap_or_else(|error| {
+                    failure.borrow_mut().get_or_insert(error);
+                    placeholder()
+                })
+            }
+            (Source::Parameters(parameters), None) => {
                 Weight::Tensor(parameters.tensors[&name].clone().reshape(shape).cast(self.compute.dtype()))
             }
         }

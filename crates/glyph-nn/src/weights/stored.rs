@@ -40,7 +40,7 @@ pub enum Element {
 
 /// Reads a tensor, each time that it is called.
 #[cfg(feature = "cpu")]
-pub type Unread = Box<dyn Fn() -> Stored + Send + Sync>;
+pub type Unread = Arc<dyn Fn() -> Stored + Send + Sync>;
 
 #[derive(Debug)]
 pub struct Stored {
@@ -49,6 +49,8 @@ pub struct Stored {
     pub(super) element: Element,
     /// Added to the values as they are read: the LoRAs' products.
     pub(super) update: Arc<Vec<f32>>,
+    /// Each row is then multiplied by its own, if there are any.
+    pub(super) gains: Arc<Vec<f32>>,
 }
 
 impl Stored {
@@ -56,10 +58,14 @@ impl Stored {
         if matches!(self.element, Element::F32) { 4 } else { 2 }
     }
 
+    pub fn bytes(&self) -> &[u8] {
+        &self.bytes[self.range.clone()]
+    }
+
     /// Reads row `index` of a matrix whose rows are as long as `row`.
     pub fn row(&self, index: usize, row: &mut [f32]) {
         let (start, size) = (index * row.len(), self.element_size());
-        let bytes = &self.bytes[self.range.clone()][start * size..][..row.len() * size];
+        let bytes = &self.bytes()[start * size..][..row.len() * size];
         match self.element {
             Element::F32 => bytemuck::cast_slice_mut(row).copy_from_slice(bytes),
             Element::F16 => aligned::<f16>(bytes).convert_to_f32_slice(row),
@@ -67,6 +73,9 @@ impl Stored {
         }
         if !self.update.is_empty() {
             row.iter_mut().zip(&self.update[start..]).for_each(|(value, change)| *value += change);
+        }
+        if let Some(gain) = self.gains.get(index) {
+            row.iter_mut().for_each(|value| *value *= gain);
         }
     }
 
@@ -80,7 +89,7 @@ impl Stored {
         if !compute.device().supports_dtype(dtype) {
             return compute.exact().tensor(self.values(), shape);
         }
-        let data = TensorData::from_bytes_vec(self.bytes[self.range.clone()].to_vec(), shape, dtype);
+        let data = TensorData::from_bytes_vec(self.bytes().to_vec(), shape, dtype);
         Tensor::from_data(data, (compute.device(), dtype))
     }
 

@@ -1,0 +1,122 @@
+//! Where a glyph encoder and what goes with it are kept: the authors' folder, or the file that training writes.
+
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
+
+use glyph_nn::{TensorFile, WeightsError};
+use serde_json::{Map, Value};
+
+use crate::FontTable;
+
+const FORMAT: &str = "glyph-sdxl glyph 1";
+const AUTHORS_TABLE: &str = "assets/multilingual_10-lang_idx.json";
+
+/// A group of tensors.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Part {
+    /// The encoder.
+    Byt5,
+    /// Its way into SDXL.
+    Mapper,
+    /// SDXL's LoRA.
+    Lora,
+}
+
+impl Part {
+    /// What its tensors' names start with in our file, before a dot.
+    pub fn prefix(self) -> &'static str {
+        ["byt5", "mapper", "unet"][self as usize]
+    }
+
+    /// Gives a file that holds only this part the names of ours.
+    pub fn prefixed(self, file: TensorFile) -> TensorFile {
+        file.renamed(|name| format!("{}.{name}", self.prefix()))
+    }
+}
+
+/// A font table, and the tensors that were trained with it.
+#[derive(Clone)]
+pub struct GlyphFiles {
+    /// The fonts that the encoder has tokens for.
+    pub fonts: FontTable,
+    path: PathBuf,
+    ours: Option<TensorFile>,
+}
+
+fn fault(path: &Path, reason: impl ToString) -> WeightsError {
+    WeightsError::File { path: path.into(), reason: reason.to_string() }
+}
+
+impl GlyphFiles {
+    /// `path` is the authors' folder, a run's folder, or the model in it. No tensor is read.
+    pub fn open(path: &Path) -> Result<Self, WeightsError> {
+        let model = if path.is_file() { path.into() } else { path.join("model.safetensors") };
+        if model.exists() && !Self::is_the_authors(path) {
+            return Self::of(TensorFile::open(&model)?);
+        }
+        let table = path.join(AUTHORS_TABLE);
+        let bytes = std::fs::read(&table).map_err(|error| fault(&table, error))?;
+        let text = glyph_design::decode_text(&bytes).map_err(|error| fault(&table, error))?;
+        let names: Map<String, Value> = serde_json::from_str(&text).map_err(|error| fault(&table, error))?;
+        Ok(Self { fonts: FontTable::of_names(names.into_iter().map(|(name, _)| name)), path: path.into(), ours: None })
+    }
+
+    /// Whether a folder has their font table.
+    pub fn is_the_authors(folder: &Path) -> bool {
+        folder.join(AUTHORS_TABLE).exists()
+    }
+
+    /// Whether a file says that it has some version of our format.
+    pub fn is_ours(file: &TensorFile) -> bool {
+        file.metadata("format").is_some_and(|format| format.starts_with(FORMAT.trim_end_matches(char::is_numeric)))
+    }
+
+    /// A file that training wrote.
+    pub fn of(file: TensorFile) -> Result<Self, WeightsError> {
+        let path = file.path().to_path_buf();
+        if file.metadata("format") != Some(FORMAT) {
+            let found =
+                file.metadata("format").map_or("it names no format".into(), |it| format!("its format is {it:?}"));
+            return Err(fault(&path, format!("{found}, and a glyph encoder's is {FORMAT:?}")));
+        }
+        let fonts = serde_json::from_str(file.metadata("fonts").unwrap_or_default());
+        Ok(Self { fonts: fonts.map_err(|error| fault(&path, format!("its fonts: {error}")))?, path, ours: Some(file) })
+    }
+
+    /// The metadata of such a file.
+    pub fn metadata(fonts: &FontTable) -> HashMap<String, String> {
+        let fonts = serde_json::to_string(fonts).expect("a font table is plain data");
+        HashMap::from([("format".into(), FORMAT.into()), ("fonts".into(), fonts)])
+    }
+
+    /// Whether the part has been trained yet.
+    pub fn has(&self, part: Part) -> bool {
+        self.ours.as_ref().is_none_or(|file| file.names().any(|name| name.split('.').next() == Some(part.prefix())))
+    }
+
+    /// A part's tensors, under the authors' names.
+    pub fn part(&self, part: Part) -> Result<TensorFile, WeightsError> {
+        if !self.has(part) {
+            return Err(fault(&self.path, "it has not been trained with SDXL; `train diffusion` does that"));
+        }
+        if let Some(file) = &self.ours {
+            return Ok(file.clone().under(&format!("{}.", part.prefix())));
+        }
+        let checkpoint = |name: &str| self.path.join(format!("checkpoints/{name}.pt"));
+        // The authors' attention block has no weights of its own, so its file may be absent but must not hold any.
+        if part == Part::Lora && checkpoint("unet_inserted_attn").exists() {
+            TensorFile::open(&checkpoint("unet_inserted_attn"))?.check(&Default::default())?;
+        }
+        TensorFile::open(&checkpoint(["byt5_model", "byt5_mapper", "unet_lora"][part as usize]))
+    }
+
+    /// Every tensor, under our names.
+    pub fn all(&self) -> Result<Vec<TensorFile>, WeightsError> {
+        match &self.ours {
+            Some(file) => Ok(vec![file.clone()]),
+            None => {
+                [Part::Byt5, Part::Mapper, Part::Lora].map(|it| Ok(it.prefixed(self.part(it)?))).into_iter().collect()
+            }
+        }
+    }
+}

@@ -1,0 +1,82 @@
+//! One step's samples, and the gradient that a task gathers from them.
+
+use std::cell::RefCell;
+use std::ops::Range;
+
+use burn::Tensor;
+use burn::tensor::{DType, Gradients};
+use glyph_nn::{Deferred, Parameters};
+use rand::SeedableRng;
+use rand_chacha::ChaCha8Rng;
+
+use crate::{Plan, Team};
+
+/// A loss's named terms, each of one value.
+type Terms = Vec<(&'static str, Tensor<1>)>;
+
+/// What a task is given to learn from.
+pub struct Step<'a> {
+    /// This process's places in the batch.
+    pub places: Range<usize>,
+    /// The weights, for passes that need no gradient.
+    pub plain: &'a Parameters,
+    /// The weights, for those that do. A network that is built from them serves for one loss.
+    pub tracked: Parameters,
+    /// Who has the other places.
+    pub team: &'a Team,
+    seed: u64,
+    first_position: u64,
+    gradients: RefCell<Vec<Option<Tensor<1>>>>,
+    terms: RefCell<Terms>,
+}
+
+impl<'a> Step<'a> {
+    /// `number` counts from 1.
+    pub(crate) fn new(plan: Plan, number: usize, places: Range<usize>, plain: &'a Parameters, team: &'a Team) -> Self {
+        Self {
+            places,
+            plain,
+            tracked: plain.tracked(),
+            team,
+            seed: plan.schedule.seed.rotate_left(32) ^ number as u64,
+            first_position: (number as u64 - 1) * plan.batch as u64,
+            gradients: vec![None; plain.tensors.len()].into(),
+            terms: RefCell::default(),
+        }
+    }
+
+    /// For each of this process's places, how many samples the run has met before it, and random numbers of its own.
+    /// So a run meets the same, however it is stopped or divided.
+    pub fn draws(&self) -> Vec<(u64, ChaCha8Rng)> {
+        let draw = |place: usize| {
+            let mut random = ChaCha8Rng::seed_from_u64(self.seed);
+            random.set_stream(place as u64);
+            (self.first_position + place as u64, random)
+        };
+        self.places.clone().map(draw).collect()
+    }
+
+    /// Adds the gradient of the sum of `terms` to that of the step, and each term to the log.
+    pub fn minimise(&self, terms: Terms, deferred: Deferred) {
+        let mut logged = self.terms.borrow_mut();
+        for (name, term) in &terms {
+            let term = term.clone().inner().cast(DType::F32);
+            match logged.iter_mut().find(|(known, _)| known == name) {
+                Some((_, total)) => *total = total.clone() + term,
+                None => logged.push((name, term)),
+            }
+        }
+        let loss = Tensor::cat(terms.into_iter().map(|(_, term)| term).collect(), 0).sum();
+        deferred.backward(loss, |found: &mut Gradients| {
+            for (total, value) in self.gradients.borrow_mut().iter_mut().zip(self.tracked.tensors.values()) {
+                *total = total.take().into_iter().chain(value.grad_remove(found)).reduce(Tensor::add);
+            }
+        });
+    }
+
+    /// Each tensor's gradient, in the order of the parameters, and the terms.
+    pub(crate) fn finish(self) -> (Vec<Tensor<1>>, Terms) {
+        let gradients = self.gradients.into_inner().into_iter().zip(self.plain.tensors.values());
+        (gradients.map(|(found, value)| found.unwrap_or_else(|| value.zeros_like())).collect(), self.terms.into_inner())
+    }
+}
