@@ -45,7 +45,9 @@ def prepare_diffusion(work: Path, model: Path, side: int) -> str:
     design = json.loads((work / "design.json").read_bytes())
     (work / "designs").mkdir()
     Image.new("RGB", (side, side), "navy").save(work / "designs/a.png")
-    (work / "designs/metadata.jsonl").write_text(json.dumps(design | {"file_name": "a.png", "text": design["bg_prompt"]}))
+    (work / "designs/metadata.jsonl").write_text(
+        json.dumps(design | {"file_name": "a.png", "text": design["bg_prompt"]})
+    )
     return f"""
         model = "sdxl"
         batch = 1
@@ -58,7 +60,9 @@ def run(contestant: str, stage: str, model: Path, work: Path) -> Any:
     who, dtype = contestant.split("-")
     if who == "ours":
         flags = ["--dry-run", "--json", "--device", "cpu", "--dtype", dtype]
-        return json.loads(subprocess.check_output([PROGRAM, "train", stage, work / "recipe.toml", "-o", work / "run", *flags]))
+        return json.loads(
+            subprocess.check_output([PROGRAM, "train", stage, work / "recipe.toml", "-o", work / "run", *flags])
+        )
     environment = os.environ | allocator() | {"PYTHONPATH": str(BENCHES.parent / "tests/reference")}
     script = BENCHES / "peers/train_with_pytorch.py"
     return json.loads(subprocess.check_output([sys.executable, script, stage, model, work, dtype], env=environment))
@@ -83,7 +87,9 @@ def main() -> None:
             seconds, pictures = result["seconds_a_step"], 16 if stage == "align" else 1
             first = first or seconds
             speed = f"{seconds:.1f} s | {pictures / seconds:.3g} ({first / seconds:.2f}x)"
-            print(f"| {contestant} | {result['weights']:,} | {speed} | {result['host_bytes'] / 1e9:.1f} GB |", flush=True)
+            print(
+                f"| {contestant} | {result['weights']:,} | {speed} | {result['host_bytes'] / 1e9:.1f} GB |", flush=True
+            )
 
 
 if __name__ == "__main__":

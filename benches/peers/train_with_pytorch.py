@@ -1,6 +1,6 @@
 """Both stages of training in eager PyTorch, on what training.py wrote: STAGE MODEL WORK_FOLDER DTYPE.
 
-It prints what `glyph-sdxl train --dry-run --json` prints. Prompts are padded only to the longest, not to the authors' 512.
+It prints what our `--dry-run --json` does. Prompts are padded only to the longest, not to the authors' 512.
 """
 
 import json
@@ -57,7 +57,9 @@ def align(_: Path, work: Path, dtype: torch.dtype) -> Training:
         spans = [[len(part) for part in parts] for parts in clauses]
         means = [[it.mean(0) for it in own[: sum(span)].split(span)] for own, span in zip(states, spans, strict=True)]
         text = normalize(head(torch.stack([torch.stack(row) for row in means], 1)).float(), dim=-1)
-        return contrast(image.flatten(0, 1)[None], text.flatten(0, 1)[None], log_scales[0]) + contrast(image, text, log_scales[1])
+        return contrast(image.flatten(0, 1)[None], text.flatten(0, 1)[None], log_scales[0]) + contrast(
+            image, text, log_scales[1]
+        )
 
     return [*encoder.parameters(), *head.parameters(), log_scales], loss
 
@@ -78,7 +80,9 @@ def diffusion(folder: Path, work: Path, dtype: torch.dtype) -> Training:
         tensor.data = tensor.data.float()
     latent = torch.randn(1, 4, design["size"][1] // 8, design["size"][0] // 8)
     timestep = torch.tensor(500)
-    return [*lora, *model.mapper.parameters()], lambda: noise_loss(model, design, latent, torch.randn_like(latent), timestep)
+    return [*lora, *model.mapper.parameters()], lambda: noise_loss(
+        model, design, latent, torch.randn_like(latent), timestep
+    )
 
 
 def main(stage: str, model: str, work: str, name: str) -> None:

@@ -157,7 +157,7 @@ fn a_bad_recipe_is_refused_before_a_folder_is_made() {
 #[test]
 fn every_shipped_recipe_parses() {
     let recipe = |name: &str| repository(&format!("examples/recipes/{name}.toml"));
-    for name in ["align", "align-smoke", "words/align", "words/align-plain"] {
+    for name in ["align", "align-smoke", "words/align", "letters/align", "letters/align-plain"] {
         train::read_recipe::<train::AlignRecipe>(&recipe(name)).unwrap();
     }
     for name in ["words/fusion", "words/fusion-aligned"] {

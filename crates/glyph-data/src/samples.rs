@@ -191,12 +191,12 @@ impl Samples {
         ((u128::from(position % count) * u128::from(stride) + u128::from(start)) % u128::from(count)) as u64
     }
 
-    /// Training sample `number`, and its negatives. A generated one never has the texts of a held-out one.
+    /// Training sample `number`, and its negatives. None that is generated has the texts of a held-out one.
     pub fn group(&self, number: u64, negatives: usize) -> Result<Vec<Sample>, DataError> {
         let Source::Generated { shapes, .. } = &self.source else { return self.draw(&[], number, negatives) };
         let mut attempts = (0..256).map(|attempt| self.draw(shapes, number + (attempt << 48), negatives));
-        let fresh = attempts
-            .find(|group| !group.as_ref().is_ok_and(|it| self.held_out_texts.contains(&it[0].annotation.texts)));
+        let is_held_out = |sample: &Sample| self.held_out_texts.contains(&sample.annotation.texts);
+        let fresh = attempts.find(|group| !group.as_ref().is_ok_and(|group| group.iter().any(is_held_out)));
         fresh.unwrap_or_else(|| refuse("there are so few texts that validation takes them all; give more words"))
     }
 

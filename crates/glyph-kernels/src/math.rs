@@ -85,10 +85,10 @@ pub(crate) fn max_of(values: &[f32], term: impl Fn(f32) -> f32) -> f32 {
 #[inline(always)]
 pub(crate) fn softmax(scores: &mut [f32]) {
     let max = max_of(scores, |score| score);
-    let weigh = |score: f32| if score - max < -30.0 { 0.0 } else { exp(score - max) };
-    let (blocks, rest) = scores.as_chunks_mut::<LANES>();
-    blocks.iter_mut().for_each(|block| *block = std::array::from_fn(|lane| weigh(block[lane])));
-    rest.iter_mut().for_each(|score| *score = weigh(*score));
+    for score in &mut *scores {
+        let (below, weight) = (*score - max, exp(*score - max));
+        *score = if below < -30.0 { 0.0 } else { weight };
+    }
     let scale = 1.0 / sum_of(scores, |weight| weight);
     scores.iter_mut().for_each(|weight| *weight *= scale);
 }

@@ -32,10 +32,10 @@ pub fn progress_bar(unit: &str) -> ProgressBar {
     ProgressBar::no_length().with_style(style).with_finish(indicatif::ProgressFinish::AndClear)
 }
 
-/// Is set by Ctrl-C, so that work can stop at a safe place.
+/// Is set by Ctrl-C, so that work can stop at a safe place. A second Ctrl-C does not wait for one.
 pub fn interrupter() -> anyhow::Result<Interrupter> {
     let interrupter = Interrupter::new();
     let on_signal = interrupter.clone();
-    ctrlc::set_handler(move || on_signal.stop(None))?;
+    ctrlc::set_handler(move || if on_signal.should_stop() { std::process::exit(1) } else { on_signal.stop(None) })?;
     Ok(interrupter)
 }

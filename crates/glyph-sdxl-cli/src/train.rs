@@ -38,6 +38,8 @@ pub struct Train {
 
 impl Train {
     pub fn run(self, json: bool) -> anyhow::Result<ExitCode> {
+        // Each step needs again what the last one freed, so it is not handed back to the system for ten minutes.
+        mimalloc::option_set(mimalloc::sys::mi_option_purge_delay, 600_000);
         let mut team = Team::join()?;
         let outcome = self.run_in(&mut team, json);
         match outcome {
@@ -101,7 +103,9 @@ fn train(run: Run, task: &dyn Task, json: bool) -> anyhow::Result<ExitCode> {
         {
             let left =
                 indicatif::HumanDuration(std::time::Duration::from_secs_f32(pace * (steps - report.step) as f32));
-            let scores: String = report.scores.iter().map(|(name, score)| format!(", {name} {score:.4}")).collect();
+            let score =
+                |(name, score): &(String, f32)| format!(", {name} {score:.*}", if name == "loss" { 4 } else { 1 });
+            let scores: String = report.scores.iter().map(score).collect();
             let scores = scores.replacen(',', "; validation:", 1);
             bar.suspend(|| {
                 terminal::note(format_args!(

@@ -43,7 +43,14 @@ impl Team {
             if size == 1 {
                 return Err(TrainError::Team("MPI sees none of the other processes; with srun, try --mpi=pmix".into()));
             }
-            return Ok(Self { universe: Some(universe), rank, others: size - 1, local_rank, ..Self::default() });
+            return Ok(Self {
+                #[cfg(feature = "nccl")]
+                nccl: None,
+                universe: Some(universe),
+                rank,
+                others: size - 1,
+                local_rank,
+            });
         }
         Err(TrainError::Team("several processes need MPI, once each; build with `--features mpi`".into()))
     }
@@ -88,7 +95,9 @@ impl Team {
     /// Ends every process, because the others would wait for this one for ever. Alone, it does nothing.
     pub fn abandon(&self) {
         #[cfg(feature = "mpi")]
-        self.universe.iter().for_each(|universe| universe.world().abort(1));
+        if let Some(universe) = &self.universe {
+            universe.world().abort(1);
+        }
     }
 
     /// This process's places in a batch.
@@ -144,7 +153,16 @@ impl Team {
         let all = compute.exact().tensor(self.sum(all)?, [total, width]);
         // Only this process has a gradient for its rows, and gradients are averaged. This is zero, but has that slope.
         let slope = (rows.clone() - rows.inner()) * self.size() as f32;
-        Ok(all.clone().slice_assign([before..before + count], all.narrow(0, before, count) + slope))
+        Ok(all.clone().slice_assign(before..before + count, all.narrow(0, before, count) + slope))
+    }
+}
+
+impl Drop for Team {
+    /// Leaving in the usual way waits for the others, who would be waiting for this one.
+    fn drop(&mut self) {
+        if std::thread::panicking() {
+            self.abandon();
+        }
     }
 }
 
