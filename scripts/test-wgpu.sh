@@ -9,7 +9,7 @@ driver=$PWD/target/lavapipe
 [ -d "$driver" ] || micromamba create -qy -p "$driver" -c conda-forge --override-channels mesa-lavapipe libvulkan-loader
 
 export GLYPH_GOLDEN=${GLYPH_GOLDEN:-$PWD/../shared/golden} GLYPH_TEST_DEVICE=wgpu
-[ $# -gt 0 ] || set -- gpu:: replay::
+[ $# -gt 0 ] || set -- gpu:: replay:: alignment::golden_losses sdxl_training::gradients
 # Only the tests may see the driver's libraries. Their compiled kernels stay out of the user's cache.
 runner="['env', 'LD_LIBRARY_PATH=$driver/lib', 'XDG_CACHE_HOME=$PWD/target/tmp',
     'VK_ICD_FILENAMES=$(echo "$driver"/share/vulkan/icd.d/lvp_icd.*.json)']"

@@ -42,6 +42,8 @@ fn gradients_are_those_of_pytorch() {
         level: NoiseTable::scaled_linear(0.00085, 0.012).level(400),
         seed: None,
     };
+    // A GPU's functions are rougher, and the way back to ByT5 is long.
+    let tolerance = if compute.on_cpu() { 2e-4 } else { 2e-3 };
     for checkpointing in [true, false] {
         let workshop = Workshop::new(train::diffusion);
         let text = recipe(
@@ -68,7 +70,7 @@ fn gradients_are_those_of_pytorch() {
             // The data's fonts have added rows to the embedding.
             let wanted = expected.tensor::<1>(&format!("grad.{name}"));
             let (error, scale) = difference(sum.narrow(0, 0, wanted.dims()[0]), wanted);
-            assert!(scale > 0.0 && error < 2e-4 * scale, "{name} is off by {}", error / scale);
+            assert!(scale > 0.0 && error < tolerance * scale, "{name} is off by {}", error / scale);
         }
     }
 }

@@ -9,7 +9,7 @@ const POINTS: usize = 400;
 fn curve(log: &str) -> Vec<(f64, f64)> {
     let point = |row: &str| {
         let mut cells = row.split(',').map(|cell| cell.parse::<f64>().ok());
-        Some((cells.next()??, cells.next()??)).filter(|(_, loss)| loss.is_normal())
+        Some((cells.next()??, cells.next()??)).filter(|(_, loss)| loss.is_normal() && *loss > 0.0)
     };
     let points: Vec<_> = log.lines().filter_map(point).collect();
     let mean = |part: &[(f64, f64)]| {
