@@ -3,10 +3,10 @@
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
-packs=(eng fra spa deu por ita rus)
+packs=(eng fra spa deu por ita rus chi-sim jpn kor)
 installed=$(tesseract --list-langs 2>/dev/null || true)
 for pack in "${packs[@]}"; do
-    grep -qx "$pack" <<<"$installed" && continue
+    grep -qx "${pack/-/_}" <<<"$installed" && continue
     if command -v apt-get >/dev/null; then
         scripts/apt-install.sh tesseract-ocr "${packs[@]/#/tesseract-ocr-}"
     elif command -v brew >/dev/null; then

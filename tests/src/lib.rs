@@ -5,7 +5,7 @@ mod training;
 use std::path::{Path, PathBuf};
 
 use burn::Tensor;
-use glyph_design::Design;
+use glyph_design::{Area, Design};
 use glyph_diffusion::{GlyphFiles, GlyphSdxl, SdxlCatalog, SdxlLayout, SdxlPaths};
 use glyph_nn::{Compute, DeviceChoice, Precision, to_host};
 use safetensors::{Dtype, SafeTensors};
@@ -30,6 +30,26 @@ pub fn golden() -> PathBuf {
 /// The model in a folder that has `sdxl/` and `glyph/`.
 pub fn model_in(folder: &Path) -> SdxlPaths {
     SdxlPaths { base: folder.join("sdxl"), glyph: folder.join("glyph"), ..SdxlPaths::default() }
+}
+
+/// The fixtures' tiny SDXL, in `f32`.
+pub fn tiny_sdxl() -> glyph_sdxl::PipelineBuilder {
+    glyph_sdxl::Pipeline::builder()
+        .model(fixtures().join("sdxl"))
+        .glyph(fixtures().join("glyph"))
+        .precision(Precision::F32)
+}
+
+/// Requires two pictures to differ within `rects`, and nowhere further than the margin from them.
+#[track_caller]
+pub fn assert_differ_only_in(before: &image::RgbImage, after: &image::RgbImage, rects: &[[f64; 4]]) {
+    assert_eq!(before.dimensions(), after.dimensions());
+    let size = before.dimensions().into();
+    let changed: Vec<_> = Area::whole(size).pixels().filter(|&[x, y]| before[(x, y)] != after[(x, y)]).collect();
+    let areas: Vec<_> = rects.iter().map(|&rect| Area::of(rect.into(), size)).collect();
+    assert!(areas.iter().all(|area| changed.iter().any(|&pixel| area.distance(pixel) == 0)), "a box has not changed");
+    let stray = changed.iter().find(|&&pixel| areas.iter().all(|area| area.distance(pixel) > glyph_sdxl::MARGIN));
+    assert_eq!(stray, None);
 }
 
 /// The model in `folder`, and the layout and expected outputs of its case `name`.

@@ -107,7 +107,7 @@ fn what_it_cannot_draw_is_an_error_that_names_the_box() {
         Err(Error::Design(error)) => error,
         other => panic!("{other:?}"),
     };
-    assert!(matches!(error(TextBox::new("a字")), DesignError::UnknownCharacter { number: 2, character: '字', .. }));
+    assert!(matches!(error(TextBox::new("aก")), DesignError::UnknownCharacter { number: 2, character: 'ก' }));
     assert!(matches!(error(TextBox::new("a ".repeat(2000))), DesignError::TooLong { number: 2, .. }));
     assert!(matches!(error(TextBox::new("W".repeat(60))), DesignError::Overflow { number: 2 }));
     assert!(matches!(error(TextBox::new("\u{200b}")), DesignError::NoText { number: 2 }));

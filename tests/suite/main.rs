@@ -1,6 +1,8 @@
 //! Tests across crates, in one program so that they are linked once.
 
 mod alignment;
+mod benchmark;
+mod editing;
 mod embedded;
 mod fixtures;
 mod golden_cases;
@@ -15,3 +17,4 @@ mod sdxl_training;
 mod small_training;
 mod spelling;
 mod training;
+mod verifying;

@@ -28,15 +28,14 @@ fn the_embedded_models_loss_falls_and_it_draws() {
 
 #[test]
 fn a_new_font_and_script_are_appended_to_the_embedded_model() {
-    let (workshop, font) =
-        (Workshop::new(train::diffusion), repository("crates/glyph-data/fonts/NotoSansCJKsc-Regular.otf"));
-    std::fs::write(workshop.path("kana.toml"), "code = 'kana'\nwords = 'さくら すし'").unwrap();
+    let (workshop, font) = (Workshop::new(train::diffusion), repository("crates/glyph-data/tests/fonts/thai.ttf"));
+    std::fs::write(workshop.path("thai.toml"), "code = 'thai'\nwords = 'กา ขา'").unwrap();
     let start = NANO
         .replace("batch = 2", "batch = 2\nstart = 'embedded'")
         .replace("steps = 40", "steps = 2")
         .replace("0.004", "1e-5");
     let recipe =
-        format!("{start}[data]\nfonts = [{font:?}]\nlanguages = ['kana.toml']\n[validation]\nevery = 9\nsamples = 1");
+        format!("{start}[data]\nfonts = [{font:?}]\nlanguages = ['thai.toml']\n[validation]\nevery = 9\nsamples = 1");
     workshop.run(&recipe, "run");
     workshop.assert_resumes(&recipe, "run");
 
@@ -44,26 +43,22 @@ fn a_new_font_and_script_are_appended_to_the_embedded_model() {
     let same = |(old, new): (&glyph_design::FontMetrics, &glyph_design::FontMetrics)| {
         (&old.name, &old.glyphs) == (&new.name, &new.glyphs)
     };
-    assert!(old.catalog().fonts.iter().zip(&new.catalog().fonts).all(same) && new.catalog().fonts.len() == 6);
+    assert!(old.catalog().fonts.iter().zip(&new.catalog().fonts).all(same) && new.catalog().fonts.len() == 8);
     // So little training leaves the old fonts as they were. A text finds the font that has it.
     let taught = Pipeline::builder().model(workshop.path("run")).load().unwrap();
     let draw = |pipeline: &Pipeline, text: TextBox| {
         pipeline.generate(&Design::new("").text(text).size(96, 64), &Options::default())
     };
     let [before, after] =
-        [&Pipeline::embedded().unwrap(), &taught].map(|it| draw(it, TextBox::new("Hi").font("mono")).unwrap().image);
+        [&Pipeline::embedded().unwrap(), &taught].map(|it| draw(it, TextBox::new("Hi字").font("mono")).unwrap().image);
     assert!(before.iter().zip(after.iter()).all(|(a, b)| a.abs_diff(*b) < 24));
-    assert!(draw(&taught, TextBox::new("すし")).is_ok());
+    assert!(draw(&taught, TextBox::new("กา")).is_ok());
 
+    workshop.assert_refused(&start.replace("'embedded'", "'run'"), "next", "would forget its font NotoSansThai");
     workshop.assert_refused(
-        &start.replace("'embedded'", "'run'"),
+        &format!("{start}[data]\nlanguages = ['thai.toml']"),
         "next",
-        "would forget its font NotoSansCJKsc-Regular",
-    );
-    workshop.assert_refused(
-        &format!("{start}[data]\nlanguages = ['kana.toml']"),
-        "next",
-        "no font has the characters of kana",
+        "no font has the characters of thai",
     );
     std::fs::write(workshop.path("ar.toml"), "code = 'ar'\nwords = 'سلام'").unwrap();
     workshop.assert_refused(&format!("{start}[data]\nlanguages = ['ar.toml']"), "next", "right to left");

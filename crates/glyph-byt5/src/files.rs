@@ -28,6 +28,11 @@ impl Part {
         ["byt5", "mapper", "unet"][self as usize]
     }
 
+    /// Only this part of a file of ours, under its own names.
+    pub fn taken_from(self, file: TensorFile) -> TensorFile {
+        file.under(&format!("{}.", self.prefix()))
+    }
+
     /// Gives a file that holds only this part the names of ours.
     pub fn prefixed(self, file: TensorFile) -> TensorFile {
         file.renamed(|name| format!("{}.{name}", self.prefix()))
@@ -100,7 +105,7 @@ impl GlyphFiles {
             return Err(fault(&self.path, "it has not been trained with SDXL; `train diffusion` does that"));
         }
         if let Some(file) = &self.ours {
-            return Ok(file.clone().under(&format!("{}.", part.prefix())));
+            return Ok(part.taken_from(file.clone()));
         }
         let checkpoint = |name: &str| self.path.join(format!("checkpoints/{name}.pt"));
         // The authors' attention block has no weights of its own, so its file may be absent but must not hold any.

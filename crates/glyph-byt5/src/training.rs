@@ -110,7 +110,7 @@ impl StartingEncoder {
         let sizes = match recipe.sizes {
             Some(sizes) => sizes,
             None => {
-                let file = earlier[0].clone().under(&format!("{}.", Part::Byt5.prefix()));
+                let file = Part::Byt5.taken_from(earlier[0].clone());
                 let (sizes, [rows, _]) = (ByteEncoder::sizes(&file)?, file.shape("embed_tokens.weight")?);
                 // ByT5's own rows end where the colours' begin.
                 let known = if files.is_some() { fonts.vocabulary() } else { crate::prompt::FIRST_COLOR_TOKEN };

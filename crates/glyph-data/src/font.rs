@@ -25,6 +25,7 @@ const BUNDLED: [(&str, &[u8]); 6] = [
     ("mono", include_bytes!("../fonts/NotoSansMono-Bold.ttf")),
     ("cjk", include_bytes!("../fonts/NotoSansCJKsc-Regular.otf")),
 ];
+const JAPANESE: (&str, &[u8]) = ("japanese", include_bytes!("../fonts/NotoSansCJKjp-Regular.otf"));
 /// The share of a language's characters that a font must have to be used for it.
 const COVERAGE: f64 = 0.9;
 
@@ -41,10 +42,16 @@ pub struct Font {
 impl Font {
     /// Five fonts for the alphabets, and `cjk`, which has all ten languages.
     pub fn bundled() -> Vec<Arc<Self>> {
-        let named = |(name, bytes): (&str, &'static [u8])| {
-            Self::faces(Arc::new(bytes)).into_iter().map(|font| Arc::new(Self { name: name.into(), ..font })).next()
-        };
-        BUNDLED.into_iter().filter_map(named).collect()
+        BUNDLED.into_iter().map(Self::in_the_program).collect()
+    }
+
+    /// Those, and `japanese`, which is `cjk` with the shapes that Japan gives its characters.
+    pub fn of_the_embedded_model() -> Vec<Arc<Self>> {
+        BUNDLED.into_iter().chain([JAPANESE]).map(Self::in_the_program).collect()
+    }
+
+    fn in_the_program((name, bytes): (&str, &'static [u8])) -> Arc<Self> {
+        Arc::new(Self { name: name.into(), ..Self::faces(Arc::new(bytes)).remove(0) })
     }
 
     /// Every face in these files and folders, in the order of their PostScript names. Of two with one name, the first counts.

@@ -49,4 +49,4 @@ pub use samples::{DataRecipe, Needs, Samples, anchor_languages};
 pub use scene::{LAYERS, Scene};
 pub use sheet::picture_sheet;
 pub use similar::SimilarShapes;
-pub use typeface::{ALPHABET, Coverage};
+pub use typeface::{ALPHABET, Coverage, FIRST_SQUARE, SQUARE_MARKS};

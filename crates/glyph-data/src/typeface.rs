@@ -12,12 +12,14 @@ use crate::Font;
 
 /// The letters of the seven alphabetic languages, digits and punctuation.
 pub const ALPHABET: &str = include_str!("../fonts/alphabet.txt");
+/// What Chinese, Japanese and Korean texts have besides their character sets: punctuation, signs, and the rarest kana.
+pub const SQUARE_MARKS: &str = include_str!("../fonts/square-marks.txt");
 /// Metrics are taken at this size, which makes them thousandths of an em.
 const EM: f32 = 1000.0;
 /// Smaller adjustments than this are under two pixels at the largest size, and are not kept.
 const LEAST_KERNING: i16 = 20;
 /// From here on are Chinese, Japanese and Korean, which are not kerned.
-const FIRST_SQUARE: char = '\u{2e80}';
+pub const FIRST_SQUARE: char = '\u{2e80}';
 
 /// How much of each pixel one character covers.
 #[derive(Clone, Debug, Default)]

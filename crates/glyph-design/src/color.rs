@@ -27,6 +27,13 @@ impl Color {
         a.max(b) / a.min(b)
     }
 
+    /// Black or white, whichever stands out more from these colours.
+    pub fn standing_out(behind: impl IntoIterator<Item = Self>) -> Self {
+        // Summing the reciprocal lets the worst places count most.
+        let favours_white = |pixel: Self| pixel.contrast(Self::BLACK).recip() - pixel.contrast(Self::WHITE).recip();
+        if behind.into_iter().map(favours_white).sum::<f32>() > 0.0 { Self::WHITE } else { Self::BLACK }
+    }
+
     /// Whether people would see two colours: 0.02 in Oklab is just noticeable side by side, and this asks for twice that.
     pub fn differs_visibly(self, other: Self) -> bool {
         let squares = self.css().to_oklaba().into_iter().zip(other.css().to_oklaba()).map(|(a, b)| (a - b).powi(2));

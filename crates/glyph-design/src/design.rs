@@ -130,4 +130,11 @@ impl Design {
         });
         Ok(placed.collect())
     }
+
+    /// The design at this size, with every box given the place that it gets there.
+    pub fn pinned(&self, canvas: Size) -> Result<Self, DesignError> {
+        let placed = self.place(canvas, &mut Vec::new())?;
+        let boxes = self.boxes.iter().zip(placed).map(|(it, placed)| TextBox { rect: Some(placed.rect), ..it.clone() });
+        Ok(Self { boxes: boxes.collect(), size: Some(canvas), ..self.clone() })
+    }
 }

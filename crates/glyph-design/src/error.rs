@@ -9,6 +9,8 @@ pub enum DesignError {
     Io(std::io::Error),
     #[error("not a design file: {0}")]
     Syntax(String),
+    #[error("not a table of translations: {0}")]
+    Table(String),
     #[error("`{key}` has {found} entries, but `texts` has {texts}")]
     Count { key: &'static str, found: usize, texts: usize },
     #[error("{0:?} is not an opaque colour; write #rrggbb, #rgb or a CSS name")]
@@ -33,8 +35,8 @@ pub enum DesignError {
     OffCanvas { number: usize },
     #[error("box {number} takes the text over this model's limit: the design needs {needed} {unit}, and {limit} fit")]
     TooLong { number: usize, needed: usize, limit: usize, unit: &'static str },
-    #[error("box {number}: this model never learned {character:?} (U+{:04X}) in the font {font}", *character as u32)]
-    UnknownCharacter { number: usize, character: char, font: String },
+    #[error("box {number}: this model never learned {character:?} (U+{:04X})", *character as u32)]
+    UnknownCharacter { number: usize, character: char },
     #[error("box {number}: unknown font {font:?}; the nearest are {}", nearest.join(", "))]
     UnknownFont { number: usize, font: String, nearest: Vec<String> },
     #[error(

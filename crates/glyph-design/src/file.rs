@@ -1,21 +1,20 @@
 //! The design file: the authors' JSON, with everything but `texts` optional.
 
 use std::collections::BTreeMap;
-use std::io::Read;
 use std::path::Path;
 
 use jsonc_parser::ParseOptions;
-use serde::Deserialize;
 use serde::de::IgnoredAny;
+use serde::{Deserialize, Serialize, Serializer};
 
-use crate::{Design, DesignError, Rect, Size, TextBox, Warning, decode_text, nearest_names};
+use crate::encoding::read_text;
+use crate::{Design, DesignError, Rect, Size, TextBox, Warning, nearest_names};
 
 const VERSION: u32 = 1;
-const BYTE_LIMIT: u64 = 1 << 20;
 const KEYS: [&str; 8] = ["texts", "styles", "bbox", "bg_prompt", "size", "seed", "lang", "version"];
 const STYLE_KEYS: [&str; 3] = ["color", "font-family", "lang"];
 
-#[derive(Deserialize)]
+#[derive(Deserialize, Serialize)]
 #[serde(expecting = "an object with the key `texts`")]
 struct File {
     version: Option<u32>,
@@ -26,32 +25,25 @@ struct File {
     size: Option<Vec<u32>>,
     seed: Option<u64>,
     lang: Option<String>,
-    #[serde(flatten)]
+    #[serde(flatten, skip_serializing)]
     unknown: BTreeMap<String, IgnoredAny>,
 }
 
-#[derive(Default, Deserialize)]
+#[derive(Default, Deserialize, Serialize)]
 #[serde(expecting = "a style, such as {\"color\": \"white\"}")]
 struct Style {
     color: Option<String>,
     #[serde(rename = "font-family")]
     font: Option<String>,
     lang: Option<String>,
-    #[serde(flatten)]
+    #[serde(flatten, skip_serializing)]
     unknown: BTreeMap<String, IgnoredAny>,
 }
 
 impl Design {
     /// Reads a design file of up to 1 MiB, in UTF-8 or, with a byte order mark, UTF-16.
     pub fn open(path: impl AsRef<Path>) -> Result<(Self, Vec<Warning>), DesignError> {
-        let mut bytes = Vec::new();
-        std::fs::File::open(path)
-            .and_then(|file| file.take(BYTE_LIMIT + 1).read_to_end(&mut bytes))
-            .map_err(DesignError::Io)?;
-        if bytes.len() as u64 > BYTE_LIMIT {
-            return Err(DesignError::Syntax("it is larger than 1 MiB".into()));
-        }
-        Self::from_json(&decode_text(&bytes).map_err(|reason| DesignError::Syntax(reason.into()))?)
+        Self::from_json(&read_text(path.as_ref(), DesignError::Syntax)?)
     }
 
     /// Parses a design. Comments and trailing commas are allowed, and an unknown key is a warning.
@@ -61,6 +53,31 @@ impl Design {
         let file: Option<File> = jsonc_parser::parse_to_serde_value(text, &options)
             .map_err(|error| DesignError::Syntax(error.to_string()))?;
         file.ok_or_else(|| DesignError::Syntax("it is empty".into()))?.into_design()
+    }
+}
+
+/// As a design file.
+impl Serialize for Design {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let style = |it: &TextBox| Style {
+            color: it.color.map(|color| color.to_string()),
+            font: it.font.clone(),
+            lang: it.language.map(|language| language.to_string()),
+            unknown: BTreeMap::new(),
+        };
+        let bbox = |it: &TextBox| it.rect.map(|Rect { left, top, width, height }| vec![left, top, width, height]);
+        let file = File {
+            version: Some(VERSION),
+            texts: self.boxes.iter().map(|it| it.text.clone()).collect(),
+            styles: Some(self.boxes.iter().map(style).map(Some).collect()),
+            bbox: Some(self.boxes.iter().map(bbox).collect()),
+            bg_prompt: Some(self.caption.clone()),
+            size: self.size.map(|size| vec![size.width, size.height]),
+            seed: Some(self.seed),
+            lang: self.language.map(|language| language.to_string()),
+            unknown: BTreeMap::new(),
+        };
+        file.serialize(serializer)
     }
 }
 

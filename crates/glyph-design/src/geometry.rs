@@ -27,6 +27,12 @@ impl Size {
     }
 }
 
+impl From<(u32, u32)> for Size {
+    fn from((width, height): (u32, u32)) -> Self {
+        Self { width, height }
+    }
+}
+
 impl FromStr for Size {
     type Err = DesignError;
 

@@ -33,6 +33,22 @@ impl Language {
         ["en", "fr", "es", "de", "pt", "it", "ru", "zh", "ja", "ko"][self as usize]
     }
 
+    /// Its name in English, and its own.
+    pub fn names(self) -> [&'static str; 2] {
+        [
+            ["English", "English"],
+            ["French", "Français"],
+            ["Spanish", "Español"],
+            ["German", "Deutsch"],
+            ["Portuguese", "Português"],
+            ["Italian", "Italiano"],
+            ["Russian", "Русский"],
+            ["Chinese", "中文"],
+            ["Japanese", "日本語"],
+            ["Korean", "한국어"],
+        ][self as usize]
+    }
+
     /// The language that a text's script suggests. Latin letters suggest English, and Han without kana Chinese.
     pub fn of_script(text: &str) -> Self {
         let scripts = [

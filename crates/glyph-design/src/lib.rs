@@ -1,6 +1,8 @@
 //! A poster's design as checked data: boxes, colours, fonts, languages and the layout of text. No tensors.
 
+mod area;
 mod arrange;
+mod chain;
 mod color;
 mod design;
 mod encoding;
@@ -11,9 +13,12 @@ mod language;
 mod metrics;
 mod palette;
 mod spelling;
+mod translations;
 mod typeset;
 mod warning;
 
+pub use area::Area;
+pub use chain::FontChain;
 pub use color::Color;
 pub use design::{Design, PlacedBox, TextBox};
 pub use encoding::decode_text;
@@ -23,5 +28,6 @@ pub use language::Language;
 pub use metrics::{Estimate, FontMetrics, GlyphMetrics, Measure};
 pub use palette::TableColor;
 pub use spelling::nearest_names;
+pub use translations::Translation;
 pub use typeset::{PlacedCharacter, TEXT_SIZES, Typeset};
 pub use warning::Warning;

@@ -3,6 +3,7 @@
 use std::ops::RangeInclusive;
 
 use unicode_linebreak::{BreakOpportunity, linebreaks};
+use unicode_script::{Script, UnicodeScript};
 
 use crate::{Language, Measure, PlacedBox, Size};
 
@@ -69,6 +70,18 @@ impl Typeset {
         text.moved(right, down.round())
     }
 
+    /// The same lines about the same centre, `smaller` pixels to the em and moved `right`.
+    pub fn nudged(&self, font: &impl Measure, smaller: f32, right: f32) -> Self {
+        let size = (self.size - smaller).max(*TEXT_SIZES.start() as f32);
+        let (scale, [x, y]) = (size / self.size, [0, 1].map(|axis| (self.ink[axis] + self.ink[axis + 2]) / 2.0));
+        let nudge = |placed: &PlacedCharacter| PlacedCharacter {
+            x: x + (placed.x - x) * scale + right,
+            baseline: (y + (placed.baseline - y) * scale).round(),
+            ..*placed
+        };
+        Self::of(self.characters.iter().map(nudge).collect(), self.lines, font, size)
+    }
+
     /// Whether all the ink is on the canvas.
     pub fn fits(&self, canvas: Size) -> bool {
         self.width() <= canvas.width as f32 && self.height() <= canvas.height as f32
@@ -85,9 +98,13 @@ impl Typeset {
                 baseline,
             }));
         }
+        Self::of(characters, lines.len(), font, size)
+    }
+
+    fn of(characters: Vec<PlacedCharacter>, lines: usize, font: &impl Measure, size: f32) -> Self {
         let union = |a: [f32; 4], b: [f32; 4]| [a[0].min(b[0]), a[1].min(b[1]), a[2].max(b[2]), a[3].max(b[3])];
         let ink = characters.iter().map(|character| character.ink(font, size)).reduce(union).unwrap_or_default();
-        Self { size, characters, lines: lines.len(), ink, needed: None }
+        Self { size, characters, lines, ink, needed: None }
     }
 
     fn width(&self) -> f32 {
@@ -131,7 +148,10 @@ struct Piece<'a> {
 fn pieces<'a>(text: &'a str, language: Language, font: &impl Measure) -> Vec<Piece<'a>> {
     // Chinese and Japanese may break between characters. Elsewhere a break after a hyphen or a slash would cut a word.
     let anywhere = matches!(language, Language::Chinese | Language::Japanese);
-    let allowed = |end: usize| anywhere || end == text.len() || text[..end].ends_with(char::is_whitespace);
+    let unspaced = |it: char| matches!(it.script(), Script::Han | Script::Hiragana | Script::Katakana);
+    let allowed = |end: usize| {
+        anywhere || end == text.len() || text[..end].ends_with(char::is_whitespace) || text[end..].starts_with(unspaced)
+    };
     let mut start = 0;
     let piece = |(end, kind)| {
         let text = &text[std::mem::replace(&mut start, end)..end];

@@ -17,6 +17,9 @@ pub enum Warning {
     MissesCells { number: usize },
     NegativeIgnored,
     GuidanceIgnored,
+    Untranslated { number: usize },
+    DrawnAfresh,
+    ProfileDropped,
 }
 
 impl fmt::Display for Warning {
@@ -58,6 +61,13 @@ impl fmt::Display for Warning {
             ),
             Self::GuidanceIgnored => {
                 f.write_str("this model has no guidance, so neither it nor a negative prompt has any effect")
+            }
+            Self::Untranslated { number } => write!(f, "box {number} has no translation, and keeps the design's text"),
+            Self::DrawnAfresh => f.write_str(
+                "this picture also came from another picture, model or noise file; its design is drawn afresh, and will look different",
+            ),
+            Self::ProfileDropped => {
+                f.write_str("the picture's colour profile is CMYK or damaged, so its colours are taken to be sRGB")
             }
             Self::NegativeIgnored => f.write_str("the negative prompt has no effect unless guidance is above 1"),
         }

@@ -4,6 +4,7 @@ mod clip;
 mod clip_tokenizer;
 mod config_file;
 mod error;
+mod inpainting;
 mod picture;
 mod sampler;
 mod schedule;
@@ -14,10 +15,13 @@ pub use clip::{Clip, ClipConfig};
 pub use clip_tokenizer::ClipTokenizer;
 pub use error::SdxlError;
 pub use glyph_byt5::{FontTable, GlyphFiles};
-pub use picture::to_picture;
+pub use inpainting::Inpainting;
+pub use picture::{from_picture, to_picture};
 pub use sampler::{Denoiser, Level, Sampler, Step};
 pub use schedule::{NoiseTable, karras_sigmas};
 #[cfg(feature = "train")]
 pub use sdxl::training::{Lesson, SdxlRecipe, SdxlSettings, SdxlTraining, Student};
-pub use sdxl::{CaptionEncoders, GlyphSdxl, Guided, GuidedRun, SdxlCatalog, SdxlLayout, SdxlPaths, TextEncoders};
+pub use sdxl::{
+    CaptionEncoders, GlyphSdxl, Guided, GuidedRun, SIDES, SdxlCatalog, SdxlLayout, SdxlPaths, TextEncoders,
+};
 pub use vae::{VaeConfig, VaeDecoder, VaeEncoder};

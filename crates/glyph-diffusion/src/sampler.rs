@@ -40,7 +40,12 @@ pub enum Sampler {
 
 impl Sampler {
     /// Takes one step for each level, from unit `noise`. The step after the last level reaches σ = 0.
-    pub fn steps(self, denoiser: &impl Denoiser, levels: &[Level], noise: Tensor<4>) -> impl Iterator<Item = Step> {
+    pub fn steps(
+        self,
+        denoiser: &(impl Denoiser + ?Sized),
+        levels: &[Level],
+        noise: Tensor<4>,
+    ) -> impl Iterator<Item = Step> {
         let mut x = noise * levels[0].sigma.hypot(1.0);
         let mut previous: Option<(Tensor<4>, f64)> = None;
         levels.iter().enumerate().map(move |(index, &level)| {

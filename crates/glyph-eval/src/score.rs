@@ -45,6 +45,11 @@ impl Score {
     pub fn recall(self) -> f64 {
         self.hits as f64 / self.wanted.max(1) as f64
     }
+
+    /// The harmonic mean of the two.
+    pub fn f1(self) -> f64 {
+        2.0 * self.hits as f64 / (self.read + self.wanted).max(1) as f64
+    }
 }
 
 #[cfg(test)]

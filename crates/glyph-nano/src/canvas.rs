@@ -2,12 +2,13 @@
 
 use burn::Tensor;
 use burn::tensor::{DType, Int, activation};
-use glyph_design::{Color, FontMetrics, Size};
+use glyph_design::{Area, Color, FontMetrics, Size};
 use glyph_diffusion::{Denoiser, Level};
 
-use crate::SetBox;
+use crate::layout::whole_cells;
 use crate::network::{Conditioning, LAYERS, Network, trust};
 use crate::sheet::{AREA, CELL, Cell, PERIOD, Reading, Sheet, Stroke, View, cells_under};
+use crate::{Nano, SetBox};
 
 /// A sigmoid never reaches 0 or 1. Stretching it by this much makes solid ink exactly the text's colour.
 const INK_STRETCH: f32 = 0.06;
@@ -22,41 +23,55 @@ struct Pen {
     color: Tensor<3>,
 }
 
-/// A poster's conditioning, and the network that draws it. Its sides are rounded up to whole cells.
+/// The conditioning of a poster or a part of one, and the network that draws it. Cells do not see each other, so a part
+/// comes out as it would in the whole.
 pub struct Canvas<'a> {
     network: &'a Network,
     conditioning: Conditioning,
     pens: Vec<Pen>,
-    rows: usize,
-    columns: usize,
+    /// What it draws: whole cells, which may reach past the poster.
+    pub area: Area,
 }
 
 impl<'a> Canvas<'a> {
-    /// `pan`, from −1 to 1, slides the scene sideways.
+    /// A scene is a reading, and how far it is slid sideways, from −1 to 1. Without one the background is black.
     pub(crate) fn new(
         network: &'a Network,
-        size: Size,
-        (reading, pan): (Reading, f32),
-        boxes: &[(&SetBox, &FontMetrics, Color)],
+        (size, part): (Size, Area),
+        scene: Option<(Reading, f32)>,
+        fonts: &[FontMetrics],
+        boxes: &[(&SetBox, Color)],
     ) -> Self {
-        let [columns, rows] = [size.width, size.height].map(|side| (side as usize).div_ceil(CELL));
+        let (reading, pan) = (scene.map(|scene| scene.0), scene.map_or(0.0, |scene| scene.1));
+        let [first_column, first_row] = [part.left, part.top].map(|edge| edge as usize / CELL);
+        let (columns, rows) =
+            ((part.right as usize).div_ceil(CELL) - first_column, (part.bottom as usize).div_ceil(CELL) - first_row);
+        let [left, top, right, bottom] =
+            [first_column, first_row, first_column + columns, first_row + rows].map(|it| (it * CELL) as u32);
         let (height, aspect) = (size.height as f32, size.width as f32 / size.height as f32);
         let view = View { left: (PERIOD - aspect) / 2.0 + 0.2 * pan * aspect.min(1.0), height };
-        let corner = |index: usize| [index % columns, index / columns].map(|it| (it * CELL) as f32);
+        let corner =
+            |index: usize| [first_column + index % columns, first_row + index / columns].map(|it| (it * CELL) as f32);
         let cells = (0..rows * columns).map(|index| Cell { scene: 0, view, corner: corner(index) }).collect();
-        let mut sheet = Sheet { scenes: vec![reading], cells, strokes: Vec::new() };
+        let mut sheet = Sheet { scenes: Vec::from_iter(reading), cells, strokes: Vec::new() };
 
         let compute = network.compute.exact();
         let mut pens = Vec::new();
-        for (SetBox { font, typeset, .. }, metrics, color) in boxes {
+        for (SetBox { fonts: chosen, typeset, .. }, color) in boxes {
             let first_stroke = sheet.strokes.len();
-            for placed in &typeset.characters {
-                let ink = placed.ink(*metrics, typeset.size);
-                let visible = [ink[0].max(0.0), ink[1].max(0.0), ink[2].min(size.width as f32), ink[3].min(height)];
-                let cells = cells_under(visible).map(|[column, row]| row as usize * columns + column as usize);
+            for (placed, &font) in typeset.characters.iter().zip(chosen) {
+                let ink = placed.ink(&fonts[font], typeset.size);
+                let visible = [
+                    ink[0].max(left as f32),
+                    ink[1].max(top as f32),
+                    ink[2].min(right as f32),
+                    ink[3].min(bottom as f32),
+                ];
+                let cells = cells_under(visible)
+                    .map(|[column, row]| (row as usize - first_row) * columns + column as usize - first_column);
                 sheet.strokes.extend(cells.map(|cell| Stroke {
                     cell,
-                    glyph: (*font, placed.character),
+                    glyph: (font, placed.character),
                     ink,
                     size: typeset.size,
                 }));
@@ -70,24 +85,34 @@ impl<'a> Canvas<'a> {
                 color: compute.tensor(color.fractions().map(|value| 2.0 * value - 1.0).into(), [1, 1, 3]),
             }));
         }
-        Self { network, conditioning: network.condition(&sheet), pens, rows, columns }
+        Self { network, conditioning: network.condition(&sheet), pens, area: Area { left, top, right, bottom } }
     }
 
-    pub(crate) fn shape(&self) -> [usize; 4] {
-        [1, self.rows * CELL, self.columns * CELL, 3]
+    /// That of the image being denoised.
+    pub fn shape(&self) -> [usize; 4] {
+        whole_cells(self.area.size())
+    }
+
+    /// What it draws in one step, from no noise at all.
+    pub(crate) fn at_once(&self) -> Tensor<4> {
+        self.denoise(Tensor::zeros(self.shape(), (self.network.compute.device(), DType::F32)), Nano::levels(1)[0])
     }
 }
 
 impl Denoiser for Canvas<'_> {
     fn denoise(&self, noisy: Tensor<4>, level: Level) -> Tensor<4> {
-        let (rows, columns) = (self.rows, self.columns);
+        let (rows, columns) = (self.shape()[1] / CELL, self.shape()[2] / CELL);
         let cells = noisy.reshape([rows, CELL, columns, CELL * 3]).swap_dims(1, 2).reshape([rows * columns, AREA * 3]);
         let prediction =
             self.network.forward((cells * trust(level.sigma)).cast(self.network.compute.dtype()), &self.conditioning);
 
-        let shares = activation::softmax(prediction.layers.cast(DType::F32).swap_dims(1, 2).flatten::<2>(0, 1), 1);
-        let palette = self.conditioning.palettes.clone().cast(DType::F32).reshape([LAYERS, 3]);
-        let mut image = shares.matmul(palette).reshape([rows * columns, AREA, 3]);
+        let mut image = match prediction.layers.zip(self.conditioning.background.as_ref()) {
+            Some((layers, (_, palette))) => {
+                let shares = activation::softmax(layers.cast(DType::F32).swap_dims(1, 2).flatten::<2>(0, 1), 1);
+                shares.matmul(palette.clone().cast(DType::F32).reshape([LAYERS, 3])).reshape([rows * columns, AREA, 3])
+            }
+            None => Tensor::full([rows * columns, AREA, 3], -1.0, (self.network.compute.device(), DType::F32)),
+        };
         if let Some(logits) = prediction.ink {
             let ink = (activation::sigmoid(logits.cast(DType::F32)) * (1.0 + INK_STRETCH) - INK_STRETCH / 2.0)
                 .clamp(0.0, 1.0);

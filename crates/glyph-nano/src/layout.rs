@@ -1,19 +1,25 @@
 //! A design, checked against a model's catalog and typeset with its metrics.
 
-use glyph_design::{Color, Design, DesignError, PlacedBox, Size, Typeset, Warning, nearest_names};
+use glyph_design::{Color, Design, DesignError, FontChain, PlacedBox, Size, Typeset, Warning, nearest_names};
+use glyph_nn::gaussian_noise;
 
 use crate::Catalog;
 use crate::sheet::CELL;
 
 const DEFAULT_SIZE: Size = Size::new(512, 512);
-pub(crate) const SIDES: std::ops::RangeInclusive<u32> = 16..=1024;
+/// The sides of the canvases that the small models draw, in pixels.
+pub const SIDES: std::ops::RangeInclusive<u32> = 16..=1024;
 const CHARACTER_LIMIT: usize = 4000;
+/// The share of its size that text may lose when it is drawn again.
+const NUDGE: f32 = 0.1;
 
 /// One box, ready to draw.
 #[derive(Clone, Debug)]
 pub struct SetBox {
     /// Among the catalog's fonts.
     pub font: usize,
+    /// Each character's, which is another where that one lacks it.
+    pub fonts: Vec<usize>,
     /// Without one, a colour that contrasts with the background.
     pub color: Option<Color>,
     /// Where each character goes.
@@ -48,6 +54,17 @@ impl Layout {
 impl Catalog {
     /// Checks a design and lays it out. It needs no weights.
     pub fn lay_out(&self, design: &Design, warnings: &mut Vec<Warning>) -> Result<Layout, DesignError> {
+        self.lay_out_takes(design, &[], warnings)
+    }
+
+    /// The same, with the seed of each box that has been drawn again. Noise alone hardly changes what this model draws, so
+    /// that seed also sets the text a little smaller, and up to a pixel to one side.
+    pub fn lay_out_takes(
+        &self,
+        design: &Design,
+        takes: &[Option<u64>],
+        warnings: &mut Vec<Warning>,
+    ) -> Result<Layout, DesignError> {
         let size = design.size.unwrap_or(DEFAULT_SIZE).within(SIDES)?;
         let placed = design.place(size, warnings)?;
         let lengths = placed.iter().map(|placed| placed.text.chars().count());
@@ -57,14 +74,16 @@ impl Catalog {
             let needed = totals[totals.len() - 1];
             return Err(DesignError::TooLong { number: index + 1, needed, limit: CHARACTER_LIMIT, unit: "characters" });
         }
-        let boxes =
-            placed.into_iter().map(|placed| self.lay_out_box(placed, size, warnings)).collect::<Result<_, _>>()?;
+        let takes = takes.iter().copied().chain(std::iter::repeat(None));
+        let boxes = placed.into_iter().zip(takes).map(|(placed, take)| self.lay_out_box(placed, take, size, warnings));
+        let boxes = boxes.collect::<Result<_, _>>()?;
         Ok(Layout { size, caption: design.caption.clone(), boxes })
     }
 
     fn lay_out_box(
         &self,
         mut placed: PlacedBox,
+        take: Option<u64>,
         canvas: Size,
         warnings: &mut Vec<Warning>,
     ) -> Result<SetBox, DesignError> {
@@ -72,12 +91,11 @@ impl Catalog {
         placed
             .text
             .retain(|character| !matches!(character, '\u{ad}' | '\u{200b}'..='\u{200f}' | '\u{2060}' | '\u{feff}'));
-        let (number, font) = (placed.number, self.font_of(&placed, warnings)?);
-        let metrics = &self.fonts[font];
-        if let Some(character) = metrics.lacks(&placed.text) {
-            return Err(DesignError::UnknownCharacter { number, character, font: metrics.name.clone() });
+        let (number, chain) = (placed.number, self.chain(&placed, warnings)?);
+        if let Some(character) = placed.text.chars().find(|&character| chain.font_of(character).is_none()) {
+            return Err(DesignError::UnknownCharacter { number, character });
         }
-        let typeset = Typeset::fit(&placed, metrics, canvas);
+        let mut typeset = Typeset::fit(&placed, &chain, canvas);
         if typeset.characters.is_empty() {
             return Err(DesignError::NoText { number });
         }
@@ -85,22 +103,28 @@ impl Catalog {
             return Err(DesignError::Overflow { number });
         }
         warnings.extend(typeset.needed.map(|needed| Warning::TooSmall { number, needed, canvas }));
-        Ok(SetBox { font, color: placed.color, typeset })
+        if let Some(seed) = take {
+            let [smaller, right] = gaussian_noise(seed, 2).try_into().expect("two were drawn");
+            typeset = typeset.nudged(&chain, (NUDGE * typeset.size * smaller.tanh().abs()).ceil(), right.tanh());
+        }
+        let fonts = typeset.characters.iter().filter_map(|placed| chain.font_of(placed.character)).collect();
+        Ok(SetBox { font: chain.first(), fonts, color: placed.color, typeset })
     }
 
-    fn font_of(&self, placed: &PlacedBox, warnings: &mut Vec<Warning>) -> Result<usize, DesignError> {
-        let usual = self.fonts.iter().position(|metrics| metrics.lacks(&placed.text).is_none()).unwrap_or(0);
-        let Some(font) = placed.font.clone() else { return Ok(usual) };
+    fn chain(&self, placed: &PlacedBox, warnings: &mut Vec<Warning>) -> Result<FontChain<'_>, DesignError> {
+        let starting_at = |chosen| FontChain::new(&self.fonts, chosen, &placed.text, placed.language);
+        let Some(font) = placed.font.clone() else { return Ok(starting_at(None)) };
         let (number, names) = (placed.number, self.fonts.iter().map(|metrics| metrics.name.as_str()));
         if let Some(index) = names.clone().position(|name| name.eq_ignore_ascii_case(font.trim())) {
-            return Ok(index);
+            return Ok(starting_at(Some(index)));
         }
         if !["en-", "cn-", "jp-", "kr-"].iter().any(|prefix| font.starts_with(prefix)) {
             return Err(DesignError::UnknownFont { number, nearest: nearest_names(&font, names, 5), font });
         }
-        // One of the authors' fonts. Its name may still say what kind it is, as "en-Poppins-Italic" does.
-        let index = names.clone().position(|name| font.to_lowercase().contains(name)).unwrap_or(usual);
-        warnings.push(Warning::FontReplaced { number, font, replacement: self.fonts[index].name.clone() });
-        Ok(index)
+        // One of the authors' fonts. A Latin one's name may still say what kind it is, as "en-Poppins-Italic" does.
+        let chain =
+            starting_at(names.clone().position(|it| font.starts_with("en-") && font.to_lowercase().contains(it)));
+        warnings.push(Warning::FontReplaced { number, font, replacement: self.fonts[chain.first()].name.clone() });
+        Ok(chain)
     }
 }

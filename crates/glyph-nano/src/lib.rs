@@ -18,7 +18,7 @@ pub use catalog::Catalog;
 pub use fusion::{Fusion, FusionCatalog, FusionFile, FusionLayout};
 #[cfg(feature = "train")]
 pub use fusion::{FusionRecipe, FusionTraining};
-pub use layout::{Layout, SetBox};
+pub use layout::{Layout, SIDES, SetBox};
 pub use model::{Nano, NanoFile, SmallFile};
 #[cfg(feature = "train")]
 pub use training::{Additions, NanoRecipe, NanoTraining};

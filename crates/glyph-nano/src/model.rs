@@ -4,8 +4,8 @@ use std::path::Path;
 
 use burn::Tensor;
 use glyph_byt5::GlyphFiles;
-use glyph_design::{Color, Size};
-use glyph_diffusion::{Denoiser, Level, karras_sigmas};
+use glyph_design::{Area, Color, Size};
+use glyph_diffusion::{Level, karras_sigmas};
 use glyph_nn::{Compute, ComputeError, TensorFile, WeightsError, gaussian_noise, to_host};
 
 use crate::network::{CLASSES, HIGHEST_SIGMA, LOWEST_SIGMA, Network};
@@ -36,7 +36,8 @@ impl SmallFile {
 
 /// An open model file, of which only the index has been read.
 pub struct NanoFile {
-    pub(crate) file: TensorFile,
+    /// Its tensors.
+    pub file: TensorFile,
     catalog: Catalog,
 }
 
@@ -62,7 +63,7 @@ impl NanoFile {
 
     /// Reads the weights.
     pub fn load(&self, compute: &Compute) -> Result<Nano, WeightsError> {
-        let network = self.file.load(compute, &[], |weights| Network::new(weights, self.catalog.fonts.len()))?;
+        let network = self.file.load(compute, &[], |weights| Network::new(weights, &self.catalog))?;
         Ok(Nano { network, catalog: self.catalog.clone() })
     }
 }
@@ -94,11 +95,21 @@ impl Nano {
     /// Does all the work that is the same at every step. `layout` comes from this model's catalog, and `seed` chooses
     /// the part of the scene that is shown.
     pub fn condition(&self, layout: &Layout, seed: u64) -> Result<Canvas<'_>, ComputeError> {
+        self.condition_part(layout, seed, Area::whole(layout.size))
+    }
+
+    /// The same for only the cells that a part of the poster touches.
+    pub fn condition_part(&self, layout: &Layout, seed: u64, part: Area) -> Result<Canvas<'_>, ComputeError> {
         let scene = (self.read(&layout.caption)?, gaussian_noise(seed, 1)[0].tanh());
         let colors = self.text_colors(layout, scene)?;
-        let boxes: Vec<_> =
-            layout.boxes.iter().zip(colors).map(|(it, color)| (it, &self.catalog.fonts[it.font], color)).collect();
-        Ok(Canvas::new(&self.network, layout.size, scene, &boxes))
+        let boxes: Vec<_> = layout.boxes.iter().zip(colors).collect();
+        Ok(Canvas::new(&self.network, (layout.size, part), Some(scene), &self.catalog.fonts, &boxes))
+    }
+
+    /// One box's text alone, white on black, in the layout's shape. It can be put on a picture from elsewhere.
+    pub fn stencil(&self, layout: &Layout, index: usize) -> Tensor<4> {
+        let boxes = [(&layout.boxes[index], Color::WHITE)];
+        Canvas::new(&self.network, (layout.size, Area::whole(layout.size)), None, &self.catalog.fonts, &boxes).at_once()
     }
 
     /// Each box's own colour, or else black or white, whichever stands out more from a small preview of the background.
@@ -108,19 +119,16 @@ impl Nano {
         }
         let scale = (PREVIEW_HEIGHT as f32 / layout.size.height as f32).min(1.0);
         let [width, height] = [layout.size.width, layout.size.height].map(|side| (side as f32 * scale).ceil() as usize);
-        let preview = Canvas::new(&self.network, Size::new(width as u32, height as u32), scene, &[]);
-        let blank = Tensor::zeros(preview.shape(), (self.network.compute.device(), burn::tensor::DType::F32));
-        let pixels = to_host(preview.denoise(blank, Self::levels(1)[0]))?;
+        let size = Size::new(width as u32, height as u32);
+        let preview = Canvas::new(&self.network, (size, Area::whole(size)), Some(scene), &[], &[]).at_once();
+        let (stride, pixels) = (preview.dims()[2], to_host(preview)?);
         let behind = |x: usize, y: usize| {
-            let at = (y.min(height - 1) * preview.shape()[2] + x.min(width - 1)) * 3;
+            let at = (y.min(height - 1) * stride + x.min(width - 1)) * 3;
             Color(std::array::from_fn(|channel| (127.5 * (pixels[at + channel] + 1.0)) as u8))
         };
         let contrasting = |ink: [f32; 4]| {
             let [left, top, right, bottom] = ink.map(|edge| (edge * scale) as usize);
-            let area = || (top..=bottom).flat_map(|y| (left..=right).map(move |x| behind(x, y)));
-            // Summing the reciprocal lets the worst places count most.
-            let faintness = |color: Color| area().map(|pixel| pixel.contrast(color).recip()).sum::<f32>();
-            if faintness(Color::WHITE) < faintness(Color::BLACK) { Color::WHITE } else { Color::BLACK }
+            Color::standing_out((top..=bottom).flat_map(|y| (left..=right).map(move |x| behind(x, y))))
         };
         Ok(layout.boxes.iter().map(|it| it.color.unwrap_or_else(|| contrasting(it.typeset.ink))).collect())
     }

@@ -1,111 +1,147 @@
-use std::convert::Infallible;
-use std::ops::ControlFlow;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
+use anyhow::Context;
 use clap::Args;
-use glyph_sdxl::{Noise, Options, PipelineBuilder, Sampler};
+use glyph_sdxl::{Checker, Design, Noise, Pipeline, Poster, Translation, Verifier, Warning, save_png};
 use serde_json::json;
 
-use crate::designs::DesignFlags;
-use crate::device::{self, DeviceFlags};
-use crate::model::ModelFlags;
+use crate::designs::{DesignFlags, Source, about, warn};
+use crate::model::PipelineFlags;
+use crate::sampling::SamplingFlags;
+use crate::verify::{self, VerifyFlags};
 use crate::{output, terminal};
 
 #[derive(Args)]
 pub struct Generate {
-    /// A .png, or a folder for several designs
+    /// A .png, or a folder for several posters
     #[arg(short, long)]
     out: PathBuf,
     #[command(flatten)]
     designs: DesignFlags,
+    /// The design's texts in other languages: one poster for each, over the same background
+    #[arg(long, value_name = "FILE.csv")]
+    translations: Option<PathBuf>,
+    /// Leave the design, the settings and the model's hash out of the PNG
+    #[arg(long)]
+    no_metadata: bool,
     #[command(flatten)]
-    model: ModelFlags,
-    /// Another VAE for SDXL: a diffusers folder, or its weights
-    #[arg(long, value_name = "PATH", help_heading = "Model")]
-    vae: Option<PathBuf>,
-    /// One more LoRA for SDXL's UNet; repeat it for more
-    #[arg(long, value_name = "FILE[:SCALE]", value_parser = lora, help_heading = "Model")]
-    lora: Vec<(PathBuf, f32)>,
+    verify: VerifyFlags,
     #[command(flatten)]
     sampling: SamplingFlags,
-    #[command(flatten)]
-    device: DeviceFlags,
-}
-
-#[derive(Args)]
-#[command(next_help_heading = "Sampling")]
-struct SamplingFlags {
-    /// Chooses among the pictures that fit [default: the design's, or 0]
-    #[arg(long, value_name = "N")]
-    seed: Option<u64>,
-    /// Denoising steps [default: 1 for the embedded model, 50 for SDXL]
-    #[arg(long, value_name = "N")]
-    steps: Option<usize>,
-    /// How closely SDXL follows the design; 1 or less is no guidance [default: 5]
-    #[arg(long, value_name = "G", allow_negative_numbers = true)]
-    guidance: Option<f64>,
-    /// What SDXL's background should not show
-    #[arg(long, value_name = "TEXT")]
-    negative: Option<String>,
-    /// dpmpp-2m-karras or euler
-    #[arg(long, default_value_t)]
-    sampler: Sampler,
     /// Start from this file's tensor `noise`, not from the seed
-    #[arg(long, value_name = "FILE.safetensors")]
+    #[arg(long, value_name = "FILE.safetensors", help_heading = "Sampling")]
     noise: Option<PathBuf>,
+    #[command(flatten)]
+    pipeline: PipelineFlags,
 }
 
-/// What follows the last colon is a scale only if it is a number, so paths may have colons of their own.
-fn lora(text: &str) -> Result<(PathBuf, f32), Infallible> {
-    let scaled = text.rsplit_once(':').and_then(|(path, scale)| Some((path.into(), scale.parse().ok()?)));
-    Ok(scaled.unwrap_or((text.into(), 1.0)))
+/// A source, checked, and the posters that come of it: one, or one for each language.
+struct Job<'a> {
+    path: Option<&'a Path>,
+    source: Source,
+    designs: Vec<Design>,
+    /// For each of those, its language's tag if it has one, and its warnings.
+    labels: Vec<(Option<String>, Vec<String>)>,
 }
 
 impl Generate {
     pub fn run(self, json: bool) -> anyhow::Result<ExitCode> {
-        self.device.threads.start()?;
-        let (builder, options, sources) = (self.builder(), self.options()?, self.designs.sources());
-        let (paths, checker) = (output::destinations(&self.out, &sources)?, builder.checker()?);
-        let designs: Vec<_> =
-            sources.iter().map(|&source| self.designs.check(source, &checker, &options)).collect::<Result<_, _>>()?;
-        let pipeline = builder.load()?;
-        device::announce(&format!("drawing with {}", self.model.name()), pipeline.compute());
+        self.pipeline.device.threads.start()?;
+        let (checker, verifier) = (self.pipeline.builder().checker()?, self.verify.verifier()?);
+        let noise = self.noise.as_ref().map(Noise::open).transpose()?;
+        let prepare = |path| self.prepare(path, &checker, &noise, verifier.as_ref());
+        let jobs: Vec<_> = self.designs.paths().into_iter().map(prepare).collect::<Result<_, _>>()?;
+        let names = jobs.iter().flat_map(|job| job.labels.iter().map(|(tag, _)| (job.path, tag.as_deref())));
+        let paths = output::destinations(&self.out, &names.collect::<Vec<_>>())?;
 
         // A new file is saved at once. One that would replace another waits until the whole run has succeeded.
-        let (mut replacements, mut reports) = (Vec::new(), Vec::new());
-        for (checked, path) in designs.iter().zip(&paths) {
-            let bar = terminal::progress_bar("steps").with_message(path.display().to_string());
-            let poster = pipeline.generate_with(&checked.design, &options, |progress| {
-                bar.set_length(progress.steps as u64);
-                bar.set_position(progress.step as u64);
-                ControlFlow::Continue(())
-            })?;
-            let (size, seed) = (poster.image.dimensions(), options.seed.unwrap_or(checked.design.seed));
-            reports.push(
-                json!({"file": path.to_string_lossy(), "size": size, "seed": seed, "warnings": checked.warnings}),
-            );
-            if path.exists() { replacements.push((poster, path)) } else { poster.save(path)? }
+        let (mut replacements, mut reports, mut status) = (Vec::new(), Vec::new(), ExitCode::SUCCESS);
+        let mut remaining = paths.iter();
+        for jobs in jobs.chunk_by(|a, b| a.source.precision == b.source.precision) {
+            let pipeline = self.pipeline.load(jobs[0].source.precision)?;
+            for Job { path, source, .. } in jobs {
+                about(
+                    *path,
+                    source.record.iter().try_for_each(|record| pipeline.made(record, &source.options).map(drop)),
+                )?;
+            }
+            for job in jobs {
+                let bar = terminal::progress_bar("steps");
+                let mut posters = self.posters(&pipeline, job, &bar);
+                for ((_, warnings), path) in job.labels.iter().zip(&mut remaining) {
+                    bar.set_message(path.display().to_string());
+                    let mut poster = posters.next().expect("there is one for each design")?;
+                    let late = poster.warnings.iter().filter(|it| **it == Warning::DrawnAfresh).cloned();
+                    let warnings = [warnings.clone(), warn(job.path, &late.collect::<Vec<_>>())].concat();
+                    let (size, seed) = (poster.image.dimensions(), poster.record.design().seed);
+                    let mut report =
+                        json!({"file": path.to_string_lossy(), "size": size, "seed": seed, "warnings": warnings});
+                    if let Some(verifier) = &verifier {
+                        poster = pipeline.verify(poster, verifier, terminal::show_steps(&bar))?;
+                        bar.suspend(|| verify::report(path, &poster.readings));
+                        report["boxes"] = json!(poster.readings);
+                        status = if poster.is_confirmed() { status } else { verify::UNCONFIRMED.into() };
+                    }
+                    reports.push(report);
+                    if path.exists() { replacements.push((poster, path)) } else { self.save(&poster, path)? }
+                }
+            }
         }
-        replacements.into_iter().try_for_each(|(poster, path)| poster.save(path))?;
+        replacements.into_iter().try_for_each(|(poster, path)| self.save(&poster, path))?;
         match json {
             true => terminal::result(json!(reports))?,
             false => paths.iter().try_for_each(|path| terminal::result(path.display()))?,
         }
-        Ok(ExitCode::SUCCESS)
+        Ok(status)
     }
 
-    fn builder(&self) -> PipelineBuilder {
-        let builder = self.vae.iter().fold(self.model.builder(), PipelineBuilder::vae);
-        let builder = self.lora.iter().fold(builder, |builder, (path, scale)| builder.lora(path, *scale));
-        let builder = self.device.device.into_iter().fold(builder, PipelineBuilder::device);
-        self.device.dtype.into_iter().fold(builder, PipelineBuilder::precision)
+    fn prepare<'a>(
+        &self,
+        path: Option<&'a Path>,
+        checker: &Checker,
+        noise: &Option<Noise>,
+        verifier: Option<&Verifier>,
+    ) -> anyhow::Result<Job<'a>> {
+        let mut source = self.designs.read(path, checker, self.pipeline.is_given())?;
+        source.options = self.sampling.over(source.options);
+        source.options.noise = noise.clone();
+        let (mut designs, mut labels) = (Vec::new(), Vec::new());
+        let mut add = |design: Design, tag: Option<String>, name: Option<&Path>, warnings: &[Warning]| {
+            let more = about(name, checker.check(&design, &source.options))?;
+            verifier.iter().try_for_each(|verifier| verifier.check(&design))?;
+            labels.push((tag, warn(name, &[warnings, &more].concat())));
+            designs.push(design);
+            anyhow::Ok(())
+        };
+        if let Some(table) = &self.translations {
+            warn(path, &source.warnings);
+            for translation in Translation::open(table, &source.design).with_context(|| table.display().to_string())? {
+                let name = PathBuf::from(format!("{}, {}", table.display(), translation.tag));
+                let design = about(Some(&name), checker.adapt(&source.design, &translation, &source.options))?;
+                add(design, Some(translation.tag), Some(&name), &translation.warnings)?;
+            }
+        } else {
+            add(source.design.clone(), None, path, &source.warnings)?;
+        }
+        Ok(Job { path, source, designs, labels })
     }
 
-    fn options(&self) -> anyhow::Result<Options> {
-        let SamplingFlags { seed, steps, guidance, sampler, .. } = self.sampling;
-        let (negative, noise) =
-            (self.sampling.negative.clone(), self.sampling.noise.as_ref().map(Noise::open).transpose()?);
-        Ok(Options { seed, steps, guidance, sampler, negative, noise, ..self.designs.options() })
+    fn posters<'a>(
+        &self,
+        pipeline: &'a Pipeline,
+        Job { source: Source { design, record, options, .. }, designs, .. }: &'a Job,
+        bar: &'a indicatif::ProgressBar,
+    ) -> Box<dyn Iterator<Item = Result<Poster, glyph_sdxl::Error>> + 'a> {
+        let observe = terminal::show_steps(bar);
+        match record {
+            _ if self.translations.is_some() => Box::new(pipeline.generate_translations(designs, options, observe)),
+            Some(record) => Box::new(std::iter::once_with(|| pipeline.repeat(record, options, observe))),
+            None => Box::new(std::iter::once_with(|| pipeline.generate_with(design, options, observe))),
+        }
+    }
+
+    fn save(&self, poster: &Poster, path: &Path) -> Result<(), glyph_sdxl::Error> {
+        if self.no_metadata { save_png(&poster.image, path) } else { poster.save(path) }
     }
 }

@@ -4,12 +4,16 @@ mod check;
 mod data;
 mod designs;
 mod device;
+mod edit;
+mod eval;
 mod fonts;
 mod generate;
 mod model;
 mod output;
+mod sampling;
 mod terminal;
 mod train;
+mod verify;
 
 use std::process::ExitCode;
 
@@ -31,13 +35,19 @@ struct Arguments {
 }
 
 #[derive(Subcommand)]
+#[allow(clippy::large_enum_variant, reason = "there is only one")]
 enum Command {
-    /// Draw posters from design files, or from --text
+    /// Draw posters from design files or --text, or repeat one from its PNG
     Generate(generate::Generate),
+    /// Change one box of a poster, or write a design into any picture
+    Edit(edit::Edit),
     /// Say whether designs fit and the model can draw them, without loading weights
     Check(check::Check),
     /// List the model's fonts
     Fonts(fonts::Fonts),
+    /// Measure how well a model, or another system, spells
+    #[command(subcommand)]
+    Eval(eval::Eval),
     /// Make a dataset to train on, or a contact sheet of it
     Data(data::Data),
     /// Train a model from a recipe, or resume
@@ -60,6 +70,8 @@ fn main() -> ExitCode {
     let Arguments { command, json } = Arguments::parse();
     let outcome = match command {
         Command::Generate(generate) => generate.run(json),
+        Command::Edit(edit) => edit.run(json),
+        Command::Eval(eval) => eval.run(json),
         Command::Check(check) => check.run(json),
         Command::Fonts(fonts) => fonts.run(json),
         Command::Data(data) => data.run(json),

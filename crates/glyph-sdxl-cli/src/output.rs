@@ -11,8 +11,14 @@ pub fn is_png(path: &Path) -> bool {
     path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("png"))
 }
 
-/// One path for each design. They are tried now, because an SDXL poster takes too long to find out afterwards.
-pub fn destinations(out: &Path, sources: &[Option<&PathBuf>]) -> anyhow::Result<Vec<PathBuf>> {
+/// One path for each poster, from its source's file and its language's tag. They are tried now, because an SDXL poster
+/// takes too long to find out afterwards.
+pub fn destinations(out: &Path, sources: &[(Option<&Path>, Option<&str>)]) -> anyhow::Result<Vec<PathBuf>> {
+    let name = |(source, tag): &(Option<&Path>, Option<&str>)| {
+        let mut name = source.and_then(Path::file_stem).unwrap_or("poster".as_ref()).to_owned();
+        name.push(tag.map_or(".png".into(), |tag| format!("-{tag}.png")));
+        out.join(name)
+    };
     let is_png = is_png(out);
     let is_folder = out.is_dir() || out.to_string_lossy().ends_with(std::path::is_separator);
     let paths: Vec<PathBuf> = match sources.len() {
@@ -20,19 +26,18 @@ pub fn destinations(out: &Path, sources: &[Option<&PathBuf>]) -> anyhow::Result<
         1 if !is_folder && out.extension().is_some() => {
             bail!(Usage(format!("{} is neither a .png nor a folder", out.display())))
         }
-        _ if is_png && !is_folder => bail!(Usage("several designs need a folder as -o, not a .png".into())),
-        _ => sources
-            .iter()
-            .map(|source| {
-                out.join(source.and_then(|path| path.file_name()).unwrap_or("poster".as_ref())).with_extension("png")
-            })
-            .collect(),
+        _ if is_png && !is_folder => bail!(Usage("several posters need a folder as -o, not a .png".into())),
+        _ => sources.iter().map(name).collect(),
     };
+    let inputs: HashSet<_> = sources.iter().filter_map(|(source, _)| (*source)?.canonicalize().ok()).collect();
     let mut seen = HashSet::new();
     for path in &paths {
         // Some file systems ignore case.
         if !seen.insert(path.to_string_lossy().to_lowercase()) {
             bail!(Usage(format!("two designs would both be saved as {}; rename one", path.display())));
+        }
+        if inputs.contains(&path.canonicalize().unwrap_or_default()) {
+            bail!(Usage(format!("{} is an input, and would be replaced; choose another -o", path.display())));
         }
         if path.is_dir() {
             bail!("cannot write {}: it is a folder", path.display());

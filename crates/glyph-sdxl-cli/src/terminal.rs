@@ -2,7 +2,9 @@
 
 use std::fmt::Display;
 use std::io::{ErrorKind, Write};
+use std::ops::ControlFlow;
 
+use glyph_sdxl::Progress;
 use glyph_sdxl::train::Interrupter;
 use indicatif::{ProgressBar, ProgressStyle};
 
@@ -38,4 +40,13 @@ pub fn interrupter() -> anyhow::Result<Interrupter> {
     let on_signal = interrupter.clone();
     ctrlc::set_handler(move || if on_signal.should_stop() { std::process::exit(1) } else { on_signal.stop(None) })?;
     Ok(interrupter)
+}
+
+/// A pipeline's callback that moves a bar.
+pub fn show_steps(bar: &ProgressBar) -> impl FnMut(&Progress) -> ControlFlow<()> {
+    |progress| {
+        bar.set_length(progress.steps as u64);
+        bar.set_position(progress.step as u64);
+        ControlFlow::Continue(())
+    }
 }

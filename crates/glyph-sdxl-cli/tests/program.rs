@@ -76,10 +76,10 @@ fn the_example_designs_are_drawn_into_a_folder_without_warnings() {
 #[test]
 fn check_reports_on_every_design() {
     let small = r#"{"texts": ["Far too many words"], "bbox": [[0, 0, 0.1, 0.02]]}"#;
-    let desk = Desk::with(&[("bad.json", r#"{"texts": ["ok", "字"]}"#), ("small.json", small)]);
+    let desk = Desk::with(&[("bad.json", r#"{"texts": ["ok", "ก"]}"#), ("small.json", small)]);
     let outcome = desk.run("check bad.json small.json", &[]);
     assert_eq!((outcome.status, outcome.out.as_str()), (1, "small.json: can be drawn, with warnings\n"));
-    assert!(outcome.errors.starts_with("error: bad.json: box 2: this model never learned '字'"));
+    assert!(outcome.errors.starts_with("error: bad.json: box 2: this model never learned 'ก'"));
     assert!(outcome.errors.contains("warning: small.json: box 1 is too small for its text;"));
     let reports: serde_json::Value =
         serde_json::from_str(&desk.run("check bad.json small.json --json", &[]).out).unwrap();
@@ -89,7 +89,7 @@ fn check_reports_on_every_design() {
 #[test]
 fn fonts_lists_the_chosen_models() {
     let desk = Desk::with(&[]);
-    assert_eq!(desk.succeed("fonts", &[]).out, "sans\nserif\nitalic\ncondensed\nmono\n");
+    assert_eq!(desk.succeed("fonts", &[]).out, "sans\nserif\nitalic\ncondensed\nmono\ncjk\njapanese\n");
     assert!(desk.succeed("fonts --glyph", &[&fixtures().join("glyph")]).out.starts_with("en-Font0\ncn-Font0\n"));
 }
 
@@ -116,6 +116,10 @@ fn bad_input_gets_one_line_and_changes_no_file() {
         ("generate a.json -o a.png --lora a.json", 2, "for SDXL"),
         ("generate a.json -o a.jpg", 2, "neither a .png nor a folder"),
         ("generate a.json a.json -o out", 2, "would both be saved as"),
+        ("generate a.png -o b.png", 1, "neither a PNG nor a JPEG"),
+        ("generate a.json --translations bad.toml -o out", 1, "bad.toml: not a table of translations"),
+        ("edit a.png --box 1 --text B -o b.png", 1, "neither a PNG nor a JPEG"),
+        ("edit a.png --box 1 --text B -o a.png", 2, "is an input"),
         ("train diffusion bad.toml -o run", 1, "bad.toml, line 1"),
     ];
     for (words, status, cause) in cases {
@@ -131,6 +135,55 @@ fn bad_input_gets_one_line_and_changes_no_file() {
     assert_eq!(std::fs::read_dir(&desk.0).unwrap().count(), 4);
     assert_eq!(std::fs::read_to_string(desk.path("a.png")).unwrap(), "mine");
     assert_eq!(desk.run("generate -o a.png", &[]).status, 2);
+}
+
+#[test]
+fn a_poster_is_repeated_edited_and_translated() {
+    let desk = Desk::with(&[
+        ("a.json", r#"{"texts": ["Sale"], "size": [96, 64]}"#),
+        ("t.csv", "\u{feff}fr;ja\r\nSoldes;セール\r\n"),
+    ]);
+    let pixels = |name: &str| image::open(desk.path(name)).unwrap().into_rgb8();
+    desk.succeed("generate a.json -o a.png --seed 7 --dtype int8", &[]);
+    desk.succeed("generate a.png -o again.png --no-metadata", &[]);
+    assert_eq!(pixels("a.png"), pixels("again.png"));
+    assert!(desk.run("generate again.png -o b.png", &[]).errors.contains("no record"));
+    desk.succeed("edit again.png --design a.json -o b.png", &[]);
+
+    desk.succeed("edit a.png --box 1 --text Soldes -o edited.png", &[]);
+    assert_eq!(desk.run("edit a.png --box 2 --text Soldes -o b.png", &[]).status, 2);
+    assert_eq!(desk.succeed("generate a.png --translations t.csv -o all", &[]).out, "all/a-fr.png\nall/a-ja.png\n");
+    assert_eq!(pixels("edited.png"), pixels("all/a-fr.png"));
+
+    desk.draw_case(&fixtures(), &fixtures().join("cases/square"), "--steps 1", &[]);
+    assert!(desk.run("generate case.png -o b.png", &[]).errors.contains("made by another model (sdxl "));
+    assert!(desk.succeed("generate case.png -o b.png --model embedded", &[]).errors.contains("drawn afresh"));
+}
+
+#[test]
+#[ignore = "needs Tesseract"]
+fn spelling_is_verified_and_measured() {
+    let desk = Desk::with(&[]);
+    let report = desk.succeed("generate --text Bonjour -o a.png --verify --json", &[]).out;
+    assert!(report.contains(r#""boxes":[{"wanted":"Bonjour","read":"Bonjour","attempts":1,"verdict":"correct"}]"#));
+    let outcome = desk.run("generate --text ◆★◆ -o b.png --verify", &[]);
+    assert!(outcome.status == 3 && outcome.errors.contains("unverifiable") && desk.path("b.png").exists());
+
+    desk.succeed("eval designs --languages it --limit 1 -o designs", &[]);
+    desk.succeed(
+        "generate -o images designs/it-001.json designs/it-026.json designs/it-051.json designs/it-076.json",
+        &[],
+    );
+    let table = |more: &str| desk.succeed(&format!("eval spelling --languages it --limit 1 {more}"), &[]).out;
+    assert_eq!(table("-o ours"), table("-o theirs --images images"));
+
+    let without = |variable: &str| {
+        let mut program = Command::new(env!("CARGO_BIN_EXE_glyph-sdxl"));
+        program.args(["generate", "--text", "你好", "--verify", "-o", "c.png"]).env(variable, desk.path("images"));
+        String::from_utf8(program.current_dir(&desk.0).output().unwrap().stderr).unwrap()
+    };
+    assert!(without("PATH").contains("apt-get install tesseract-ocr`"));
+    assert!(without("TESSDATA_PREFIX").contains("apt-get install tesseract-ocr-chi-sim`"));
 }
 
 #[test]

@@ -81,13 +81,20 @@ impl PipelineBuilder {
             }
         }?;
         catch_out_of_memory(|| {
-            let model = match choice {
-                Choice::Small(SmallFile::Nano(file)) => Model::Nano(Box::new(file.load(&compute)?)),
-                Choice::Small(SmallFile::Fusion(file)) => Model::Fusion(Box::new(file.load(&compute)?)),
-                Choice::Sdxl(paths, catalog) => Model::Sdxl(Box::new(GlyphSdxl::load(&paths, &compute)?), catalog),
+            let (files, model) = match choice {
+                Choice::Small(SmallFile::Nano(it)) => {
+                    (vec![(it.file.clone(), 1.0)], Model::Nano(Box::new(it.load(&compute)?)))
+                }
+                Choice::Small(SmallFile::Fusion(it)) => {
+                    (vec![(it.file.clone(), 1.0)], Model::Fusion(Box::new(it.load(&compute)?)))
+                }
+                Choice::Sdxl(paths, catalog) => {
+                    let model = Model::Sdxl(Box::new(GlyphSdxl::load(&paths, &compute)?), catalog);
+                    (paths.files()?, model)
+                }
             };
             compute.finish()?;
-            Ok(Pipeline { model, compute })
+            Ok(Pipeline { model, compute, files, id: Default::default() })
         })
     }
 

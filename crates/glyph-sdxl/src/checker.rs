@@ -1,7 +1,7 @@
 use glyph_diffusion::{SdxlCatalog, SdxlLayout};
 use glyph_nano::{Catalog, FusionCatalog, FusionLayout, Layout};
 
-use crate::{Design, Error, Options, Warning};
+use crate::{Design, Error, ModelKind, Options, Size, Warning};
 
 #[derive(Clone, Debug)]
 pub(crate) enum Knowledge {
@@ -18,9 +18,29 @@ impl Checker {
     /// The errors and warnings that generating would give.
     pub fn check(&self, design: &Design, options: &Options) -> Result<Vec<Warning>, Error> {
         match &self.0 {
-            Knowledge::Nano(catalog) => Ok(lay_out_for_nano(catalog, design, options)?.1),
+            Knowledge::Nano(catalog) => Ok(lay_out_for_nano(catalog, design, &[], options)?.1),
             Knowledge::Fusion(catalog) => Ok(lay_out_for_fusion(catalog, design, options)?.1),
             Knowledge::Sdxl(catalog) => Ok(lay_out_for_sdxl(catalog, design, options)?.1),
+        }
+    }
+
+    /// That of the poster.
+    pub(crate) fn size(&self, design: &Design, options: &Options) -> Result<Size, Error> {
+        let mut blank = design.clone();
+        blank.boxes.clear();
+        Ok(match &self.0 {
+            Knowledge::Nano(catalog) => lay_out_for_nano(catalog, &blank, &[], options)?.0.size,
+            Knowledge::Fusion(catalog) => lay_out_for_fusion(catalog, &blank, options)?.0.size,
+            Knowledge::Sdxl(catalog) => lay_out_for_sdxl(catalog, &blank, options)?.0.size,
+        })
+    }
+
+    /// The model's network.
+    pub fn kind(&self) -> ModelKind {
+        match self.0 {
+            Knowledge::Nano(_) => ModelKind::Nano,
+            Knowledge::Fusion(_) => ModelKind::Fusion,
+            Knowledge::Sdxl(_) => ModelKind::Sdxl,
         }
     }
 
@@ -44,10 +64,11 @@ fn overridden(design: &Design, options: &Options) -> Result<Design, Error> {
 pub(crate) fn lay_out_for_nano(
     catalog: &Catalog,
     design: &Design,
+    takes: &[Option<u64>],
     options: &Options,
 ) -> Result<(Layout, Vec<Warning>), Error> {
     let mut warnings = Vec::new();
-    let layout = catalog.lay_out(&overridden(design, options)?, &mut warnings)?;
+    let layout = catalog.lay_out_takes(&overridden(design, options)?, takes, &mut warnings)?;
     check_small(layout.shape(), options, warnings).map(|warnings| (layout, warnings))
 }
 

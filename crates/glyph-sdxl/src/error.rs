@@ -1,6 +1,6 @@
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
-use crate::{ComputeError, DesignError, NanoError, SdxlError, WeightsError};
+use crate::{ComputeError, DesignError, ModelId, NanoError, OcrError, SdxlError, WeightsError};
 
 /// Anything that keeps a poster from being made. Each prints as one line.
 #[derive(Debug, thiserror::Error)]
@@ -24,6 +24,19 @@ pub enum Error {
     /// A small model's file is.
     #[error(transparent)]
     Nano(#[from] NanoError),
+    /// The judge is missing, or failed.
+    #[error(transparent)]
+    Ocr(#[from] OcrError),
+    /// A picture, or a benchmark's folder, cannot be used.
+    #[error("{path}: {reason}")]
+    #[allow(missing_docs)]
+    File { path: PathBuf, reason: String },
+    /// A picture has no record of its design, or one that does not fit it.
+    #[error("{0}")]
+    Record(String),
+    /// A picture was made by this model, which is not the one loaded. [`Options::any_model`](crate::Options) allows that.
+    #[error("it was made by another model ({0}); give that as --model, or any model that should take its place")]
+    OtherModel(ModelId),
     /// The image came out as something other than numbers.
     #[error("the model's output is not finite; check its weights and the guidance, or use f32")]
     NotFinite,
@@ -34,4 +47,14 @@ pub enum Error {
     #[error("{path}: {cause}")]
     #[allow(missing_docs)]
     Io { path: PathBuf, cause: std::io::Error },
+}
+
+impl Error {
+    pub(crate) fn io(path: &Path) -> impl Fn(std::io::Error) -> Self {
+        move |cause| Self::Io { path: path.into(), cause }
+    }
+
+    pub(crate) fn file(path: &Path, reason: impl ToString) -> Self {
+        Self::File { path: path.into(), reason: reason.to_string() }
+    }
 }

@@ -13,27 +13,45 @@
 //! [`Pipeline::builder`] loads SDXL and the Glyph-SDXL-v2 weights instead of the embedded model. The library never
 //! prints: progress goes through a callback, and warnings come back with the result.
 
+pub mod benchmark;
 mod builder;
 mod checker;
+mod color_space;
+mod edit;
 mod error;
 mod noise;
 mod options;
+mod picture;
 mod pipeline;
+mod png_file;
 mod poster;
+mod record;
+mod redraw;
+mod sampling;
+mod stamp;
 #[cfg(feature = "train")]
 pub mod train;
+mod translate;
+mod verify;
 
 pub use builder::PipelineBuilder;
 pub use checker::Checker;
+pub use edit::Change;
 pub use error::Error;
 #[cfg(feature = "train")]
 pub use glyph_data as data;
-pub use glyph_design::{Color, Design, DesignError, Language, Rect, Size, TextBox, Warning};
+pub use glyph_design::{Color, Design, DesignError, Language, Rect, Size, TextBox, Translation, Warning, decode_text};
 pub use glyph_diffusion::{Sampler, SdxlError};
+pub use glyph_eval::{Judge, OcrError, Reader};
 pub use glyph_nano::NanoError;
-pub use glyph_nn::{Compute, ComputeError, DeviceChoice, Precision, WeightsError};
+pub use glyph_nn::{Compute, ComputeError, DeviceChoice, Precision, WeightsError, write_whole};
 pub use image::RgbImage;
 pub use noise::Noise;
 pub use options::Options;
-pub use pipeline::{Pipeline, Progress};
+pub use picture::Picture;
+pub use pipeline::Pipeline;
 pub use poster::{Poster, save_png};
+pub use record::{ModelId, ModelKind, Record};
+pub use redraw::MARGIN;
+pub use sampling::{Progress, unobserved};
+pub use verify::{Reading, Verdict, Verifier};

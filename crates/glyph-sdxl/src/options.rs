@@ -1,6 +1,6 @@
 use glyph_diffusion::NoiseTable;
 
-use crate::{Design, Error, Noise, Sampler, Size};
+use crate::{Design, Error, ModelKind, Noise, Sampler, Size};
 
 /// How a design is drawn. Whatever is set here overrides the design, which overrides the model's defaults.
 #[derive(Clone, Debug, Default)]
@@ -21,6 +21,8 @@ pub struct Options {
     pub noise: Option<Noise>,
     /// Grow boxes so thin that most of SDXL's attention would miss them. The authors' code does not.
     pub grow_boxes: bool,
+    /// Repeat or edit a picture even if another model made it.
+    pub any_model: bool,
 }
 
 impl Options {
@@ -33,6 +35,10 @@ impl Options {
         }
         Design::check_caption(self.negative().unwrap_or_default())
             .map_err(|error| Error::Options(format!("negative prompt: {error}")))
+    }
+
+    pub(crate) fn steps(&self, kind: ModelKind) -> usize {
+        self.steps.unwrap_or(if kind == ModelKind::Sdxl { 50 } else { 1 })
     }
 
     pub(crate) fn guidance(&self) -> f64 {

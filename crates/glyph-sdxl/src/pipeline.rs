@@ -1,15 +1,16 @@
 use std::ops::ControlFlow;
+use std::sync::OnceLock;
 
-use burn::Tensor;
-use glyph_diffusion::{Denoiser, GlyphSdxl, Level, SdxlCatalog, to_picture};
+use glyph_diffusion::{GlyphSdxl, SdxlCatalog};
 use glyph_nano::{Fusion, Nano};
-use glyph_nn::{catch_out_of_memory, gaussian_noise};
+use glyph_nn::TensorFile;
 
-use crate::checker::{lay_out_for_fusion, lay_out_for_nano, lay_out_for_sdxl};
-use crate::{Compute, Design, Error, Options, PipelineBuilder, Poster, RgbImage, Size};
-
-const NANO_STEPS: usize = 1;
-const SDXL_STEPS: usize = 50;
+use crate::record::{Origin, Settings, hash};
+use crate::sampling::Observer;
+use crate::{
+    Compute, Design, Error, ModelId, ModelKind, Options, PipelineBuilder, Poster, Progress, Record, Size, Warning,
+    unobserved,
+};
 
 pub(crate) enum Model {
     Nano(Box<Nano>),
@@ -21,37 +22,9 @@ pub(crate) enum Model {
 pub struct Pipeline {
     pub(crate) model: Model,
     pub(crate) compute: Compute,
-}
-
-type Decode<'a> = &'a dyn Fn(Tensor<4>) -> Result<RgbImage, Error>;
-
-fn to_image(pixels: Tensor<4>, size: Size) -> Result<RgbImage, Error> {
-    to_picture(pixels, size)?.ok_or(Error::NotFinite)
-}
-
-/// A step has just finished.
-#[non_exhaustive]
-pub struct Progress<'a> {
-    /// Counts from 1.
-    pub step: usize,
-    /// How many there will be.
-    pub steps: usize,
-    estimate: Tensor<4>,
-    decode: Decode<'a>,
-}
-
-impl Progress<'_> {
-    /// What the model now expects the poster to be. For SDXL this runs the VAE.
-    pub fn preview(&self) -> Result<RgbImage, Error> {
-        (self.decode)(self.estimate.clone())
-    }
-}
-
-/// What differs between models, once a design has become a denoiser.
-struct Run<'a> {
-    levels: Vec<Level>,
-    shape: [usize; 4],
-    decode: Decode<'a>,
+    /// Its weights, with the scale of each file.
+    pub(crate) files: Vec<(TensorFile, f32)>,
+    pub(crate) id: OnceLock<ModelId>,
 }
 
 impl Pipeline {
@@ -70,9 +43,19 @@ impl Pipeline {
         &self.compute
     }
 
+    /// What a PNG calls this model. The first call reads all its weights again.
+    pub fn id(&self) -> Result<&ModelId, Error> {
+        if let Some(id) = self.id.get() {
+            return Ok(id);
+        }
+        let digest = |(file, scale): &(TensorFile, f32)| Ok(format!("{} {scale} ", file.digest()?));
+        let digests = self.files.iter().map(digest).collect::<Result<String, Error>>()?;
+        Ok(self.id.get_or_init(|| ModelId { kind: self.kind(), hash: hash(digests.as_bytes()) }))
+    }
+
     /// Draws a poster.
     pub fn generate(&self, design: &Design, options: &Options) -> Result<Poster, Error> {
-        self.generate_with(design, options, |_| ControlFlow::Continue(()))
+        self.generate_with(design, options, unobserved)
     }
 
     /// Draws a poster, and calls `observe` after each step. If that breaks, the result is [`Error::Cancelled`].
@@ -80,70 +63,79 @@ impl Pipeline {
         &self,
         design: &Design,
         options: &Options,
-        observe: impl FnMut(&Progress) -> ControlFlow<()>,
+        mut observe: impl FnMut(&Progress) -> ControlFlow<()>,
     ) -> Result<Poster, Error> {
-        catch_out_of_memory(|| self.draw(design, options, observe))
+        let (image, warnings) = self.draw(design, options, None, &mut observe)?;
+        let origin = if options.noise.is_some() { Origin::Elsewhere } else { Origin::Drawn };
+        let record = self.record(design, image.dimensions().into(), options, origin)?;
+        Ok(Poster::new(image, warnings, record))
     }
 
-    fn draw(
+    /// Draws a PNG's poster again. With [`Record::options`] it is the same poster, repairs included; with others, or with
+    /// another model, it is a new poster of the same design.
+    pub fn repeat(
         &self,
-        design: &Design,
-        options: &Options,
-        observe: impl FnMut(&Progress) -> ControlFlow<()>,
-    ) -> Result<Poster, Error> {
-        let seed = options.seed.unwrap_or(design.seed);
-        let levels = || Nano::levels(options.steps.unwrap_or(NANO_STEPS));
-        match &self.model {
-            Model::Nano(model) => {
-                let (layout, warnings) = lay_out_for_nano(model.catalog(), design, options)?;
-                let run =
-                    Run { levels: levels(), shape: layout.shape(), decode: &|pixels| to_image(pixels, layout.size) };
-                let pixels = self.sample(&model.condition(&layout, seed)?, &run, seed, options, observe)?;
-                Ok(Poster { image: (run.decode)(pixels)?, warnings })
-            }
-            Model::Fusion(model) => {
-                let (layout, warnings) = lay_out_for_fusion(&model.catalog, design, options)?;
-                let run =
-                    Run { levels: levels(), shape: layout.shape(), decode: &|pixels| to_image(pixels, layout.size) };
-                let pixels = self.sample(&model.condition(&layout), &run, seed, options, observe)?;
-                Ok(Poster { image: (run.decode)(pixels)?, warnings })
-            }
-            Model::Sdxl(model, catalog) => {
-                let (layout, warnings) = lay_out_for_sdxl(catalog, design, options)?;
-                let levels = model.noise_table.levels(options.sampler, options.steps.unwrap_or(SDXL_STEPS));
-                let run = Run {
-                    levels,
-                    shape: layout.shape(),
-                    decode: &|latent| to_image(model.decode(latent)?, layout.size),
-                };
-                let guided = model.condition(&layout, options.guidance(), options.negative())?;
-                let latent = self.sample(&guided.for_steps(run.levels.len()), &run, seed, options, observe)?;
-                // Decoding is when memory is scarcest.
-                drop(guided);
-                Ok(Poster { image: (run.decode)(latent)?, warnings })
-            }
-        }
-    }
-
-    fn sample(
-        &self,
-        denoiser: &impl Denoiser,
-        &Run { ref levels, shape, decode }: &Run,
-        seed: u64,
+        record: &Record,
         options: &Options,
         mut observe: impl FnMut(&Progress) -> ControlFlow<()>,
-    ) -> Result<Tensor<4>, Error> {
-        let exact = self.compute.exact();
-        let mut x = match &options.noise {
-            Some(noise) => noise.channels_last(&exact),
-            None => exact.tensor(gaussian_noise(seed, shape.iter().product()), shape),
-        };
-        for (taken, step) in options.sampler.steps(denoiser, levels, x.clone()).zip(1..) {
-            x = taken.noisy;
-            if observe(&Progress { step, steps: levels.len(), estimate: taken.clean, decode }).is_break() {
-                return Err(Error::Cancelled);
-            }
+    ) -> Result<Poster, Error> {
+        let is_same = self.made(record, options)?
+            && Settings::of(options, self.kind()) == record.settings
+            && options.size.is_none_or(|size| size == record.size())
+            && options.seed.is_none_or(|seed| seed == record.design.seed)
+            && options.noise.is_none();
+        if is_same && record.origin != Origin::Elsewhere {
+            return self.replay(record, &mut observe);
         }
-        Ok(x)
+        let mut poster = self.generate_with(&record.design, options, observe)?;
+        poster.warnings.extend((record.origin == Origin::Elsewhere).then_some(Warning::DrawnAfresh));
+        Ok(poster)
+    }
+
+    /// Whether this model made a picture. That it did not is an error, unless the options allow any model.
+    pub fn made(&self, record: &Record, options: &Options) -> Result<bool, Error> {
+        let is_same = *self.id()? == record.model;
+        if is_same || options.any_model { Ok(is_same) } else { Err(Error::OtherModel(record.model.clone())) }
+    }
+
+    pub(crate) fn replay(&self, record: &Record, observe: Observer) -> Result<Poster, Error> {
+        let options = record.options();
+        let mut poster = match record.origin {
+            Origin::Shared => {
+                let backdrop = self.backdrop(&record.design, &options, observe)?;
+                self.letter(&backdrop, &record.design, observe)?
+            }
+            _ => self.generate_with(&record.design, &options, &mut *observe)?,
+        };
+        for redraw in &record.redraws {
+            poster = self.redrawn(poster, redraw.clone(), observe)?;
+        }
+        Ok(poster)
+    }
+
+    pub(crate) fn kind(&self) -> ModelKind {
+        match self.model {
+            Model::Nano(_) => ModelKind::Nano,
+            Model::Fusion(_) => ModelKind::Fusion,
+            Model::Sdxl(..) => ModelKind::Sdxl,
+        }
+    }
+
+    pub(crate) fn record(
+        &self,
+        design: &Design,
+        size: Size,
+        options: &Options,
+        origin: Origin,
+    ) -> Result<Record, Error> {
+        Ok(Record {
+            design: design.pinned(size)?.seed(options.seed.unwrap_or(design.seed)),
+            settings: Settings::of(options, self.kind()),
+            precision: self.compute.precision(),
+            model: self.id()?.clone(),
+            origin,
+            redraws: Vec::new(),
+            pixels: String::new(),
+        })
     }
 }

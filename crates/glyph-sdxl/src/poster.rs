@@ -1,9 +1,8 @@
 use std::path::Path;
 
-use glyph_nn::write_whole;
-use image::{ImageFormat, RgbImage};
-
-use crate::{Error, Warning};
+use crate::color_space::ColorSpace;
+use crate::png_file::write_png;
+use crate::{Error, Reading, Record, RgbImage, Verdict, Warning};
 
 /// A finished image.
 #[derive(Clone, Debug)]
@@ -13,21 +12,31 @@ pub struct Poster {
     pub image: RgbImage,
     /// What did not come out as the design asks.
     pub warnings: Vec<Warning>,
+    /// How it was made.
+    pub record: Record,
+    /// One for each box, once it has been [verified](crate::Pipeline::verify).
+    pub readings: Vec<Reading>,
+    /// The runs of the sampler that verifying took.
+    pub redraws: usize,
 }
 
 impl Poster {
-    /// Writes a PNG, whole or not at all, and makes missing folders.
+    pub(crate) fn new(image: RgbImage, warnings: Vec<Warning>, record: Record) -> Self {
+        Self { record: record.describing(&image), image, warnings, readings: Vec::new(), redraws: 0 }
+    }
+
+    /// Whether every box has been read back, and was right.
+    pub fn is_confirmed(&self) -> bool {
+        self.readings.iter().filter(|it| it.verdict == Verdict::Correct).count() == self.record.design.boxes.len()
+    }
+
+    /// Writes a PNG with its record, whole or not at all, and makes missing folders.
     pub fn save(&self, path: impl AsRef<Path>) -> Result<(), Error> {
-        save_png(&self.image, path.as_ref())
+        write_png(path.as_ref(), &self.image.clone().into(), &ColorSpace::default(), Some(&self.record.to_json()))
     }
 }
 
-/// Saves any image as [`Poster::save`] does.
+/// Saves any image as [`Poster::save`] does, with no metadata.
 pub fn save_png(image: &RgbImage, path: &Path) -> Result<(), Error> {
-    let mut png = std::io::Cursor::new(Vec::new());
-    if !path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("png")) {
-        return Err(Error::Options(format!("{}: posters are saved as .png", path.display())));
-    }
-    let encoded = image.write_to(&mut png, ImageFormat::Png).map_err(std::io::Error::other);
-    encoded.and_then(|()| write_whole(path, png.get_ref())).map_err(|cause| Error::Io { path: path.into(), cause })
+    write_png(path, &image.clone().into(), &ColorSpace::default(), None)
 }

@@ -8,7 +8,8 @@ use glyph_unet::{CellRect, RegionMap, UnetConfig};
 
 use crate::{FontTable, VaeConfig};
 
-const SIDES: std::ops::RangeInclusive<u32> = 32..=2048;
+/// The sides of the images that it draws, in pixels.
+pub const SIDES: std::ops::RangeInclusive<u32> = 32..=2048;
 
 /// What it takes to check a design for a Glyph-SDXL.
 #[derive(Clone, Debug)]
@@ -61,6 +62,11 @@ impl SdxlCatalog {
     /// The UNet decides the default size.
     pub fn new(fonts: FontTable, unet: &UnetConfig) -> Self {
         Self { fonts, native_side: u32::from(unet.sample_size) * VaeConfig::SCALE as u32 }
+    }
+
+    /// The side of the square that it was trained on, in pixels.
+    pub fn native_side(&self) -> u32 {
+        self.native_side
     }
 
     /// Its fonts.

@@ -10,7 +10,7 @@ mod text_encoders;
 pub mod training;
 
 pub use guided::{Guided, GuidedRun};
-pub use layout::{SdxlCatalog, SdxlLayout};
+pub use layout::{SIDES, SdxlCatalog, SdxlLayout};
 pub use model::GlyphSdxl;
 pub use paths::SdxlPaths;
 pub use text_encoders::{CaptionEncoders, TextEncoders};

@@ -6,7 +6,7 @@ use glyph_nn::{Compute, Inventory, Lora, Precision, TensorFile};
 use glyph_unet::Unet;
 
 use super::part::Part;
-use crate::{Guided, NoiseTable, SdxlError, SdxlLayout, SdxlPaths, TextEncoders, VaeDecoder, VaeEncoder};
+use crate::{Guided, NoiseTable, SdxlError, SdxlLayout, SdxlPaths, TextEncoders, VaeConfig, VaeDecoder, VaeEncoder};
 
 /// SDXL with the authors' glyph encoder and LoRA.
 pub struct GlyphSdxl {
@@ -17,13 +17,18 @@ pub struct GlyphSdxl {
     /// The levels that it was trained on.
     pub noise_table: NoiseTable,
     vae: Part<VaeDecoder>,
+    /// The encoder is built only when a picture is inpainted.
+    vae_encoder: (VaeConfig, TensorFile),
     compute: Compute,
 }
 
+/// SDXL's own VAE overflows f16. On the CPU only its weights would be that narrow.
+pub(super) fn for_vae(compute: &Compute) -> Compute {
+    if compute.precision() == Precision::F16 && !compute.on_cpu() { compute.exact() } else { compute.unquantised() }
+}
+
 pub(super) fn vae_decoder(paths: &SdxlPaths, compute: &Compute) -> Result<Part<VaeDecoder>, SdxlError> {
-    // SDXL's own VAE overflows f16. On the CPU only its weights would be that narrow.
-    let overflows = compute.precision() == Precision::F16 && !compute.on_cpu();
-    let ((config, file), compute) = (paths.vae()?, if overflows { compute.exact() } else { compute.unquantised() });
+    let ((config, file), compute) = (paths.vae()?, for_vae(compute));
     Ok(Part::new(file.without(VaeEncoder::owns), compute, move |weights| VaeDecoder::new(weights, &config))?)
 }
 
@@ -39,6 +44,7 @@ impl GlyphSdxl {
         }
         Ok(Self {
             vae: vae_decoder(paths, compute)?,
+            vae_encoder: paths.vae().map(|(config, file)| (config, file.without(|name| !VaeEncoder::owns(name))))?,
             text_encoders: TextEncoders::load(paths, &config, &glyph, compute)?,
             unet: unet_file.load(compute, &loras, |weights| Unet::new(weights, &config))?,
             noise_table,
@@ -75,6 +81,14 @@ impl GlyphSdxl {
             unwanted,
             guidance,
         })
+    }
+
+    /// From `[1, height, width, 3]`, from −1 to 1, to its likeliest latent.
+    pub fn encode(&self, pixels: Tensor<4>) -> Result<Tensor<4>, SdxlError> {
+        let (config, file) = self.vae_encoder.clone();
+        let encoder = Part::new(file, for_vae(&self.compute), move |weights| VaeEncoder::new(weights, &config))?;
+        let [mean, _] = encoder.run(|encoder| encoder.forward(pixels))?;
+        Ok(mean)
     }
 
     /// From a latent to `[1, height, width, 3]`, from about −1 to 1.

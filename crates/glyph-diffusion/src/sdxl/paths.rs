@@ -8,7 +8,7 @@ use serde::Deserialize;
 use serde_json::json;
 
 use crate::config_file::read_config;
-use crate::{ClipConfig, NoiseTable, SdxlError, VaeConfig};
+use crate::{ClipConfig, GlyphFiles, NoiseTable, SdxlError, VaeConfig};
 
 /// The folders and files that make up a Glyph-SDXL.
 #[derive(Clone, Debug, Default)]
@@ -57,6 +57,13 @@ impl SdxlPaths {
     /// The UNet's weights.
     pub fn unet_file(&self) -> Result<TensorFile, SdxlError> {
         open_weights(&self.base.join("unet"), ["diffusion_pytorch_model"; 2])
+    }
+
+    /// Every file of weights, with the scale at which it is used.
+    pub fn files(&self) -> Result<Vec<(TensorFile, f32)>, SdxlError> {
+        let base = [self.unet_file()?, self.clip("text_encoder")?.1, self.clip("text_encoder_2")?.1, self.vae()?.1];
+        let whole = base.into_iter().chain(GlyphFiles::open(&self.glyph)?.all()?).map(|file| Ok((file, 1.0)));
+        whole.chain(self.loras.iter().map(|(path, scale)| Ok((TensorFile::open(path)?, *scale)))).collect()
     }
 
     pub(super) fn clip(&self, folder: &str) -> Result<(ClipConfig, TensorFile), SdxlError> {

@@ -7,7 +7,7 @@ use glyph_unet::UnetConfig;
 
 use super::{EPSILON, Middle, VaeConfig};
 
-/// The half that only training needs.
+/// The half that training and inpainting need.
 pub struct VaeEncoder {
     scaling_factor: f32,
     /// That of the large images on the way down, and that of the latent.

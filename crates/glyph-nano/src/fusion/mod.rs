@@ -64,7 +64,8 @@ impl FusionCatalog {
 pub struct FusionFile {
     /// What it can draw.
     pub catalog: FusionCatalog,
-    file: TensorFile,
+    /// Its tensors.
+    pub file: TensorFile,
 }
 
 impl FusionFile {
@@ -78,7 +79,7 @@ impl FusionFile {
 
     /// Reads the weights.
     pub fn load(self, compute: &Compute) -> Result<Fusion, WeightsError> {
-        let sizes = ByteEncoder::sizes(&self.file.clone().under(&format!("{}.", Part::Byt5.prefix())))?;
+        let sizes = ByteEncoder::sizes(&Part::Byt5.taken_from(self.file.clone()))?;
         let network =
             self.file.load(compute, &[], |weights| Network::new(weights, self.catalog.fonts.vocabulary(), sizes))?;
         Ok(Fusion { catalog: self.catalog, network })

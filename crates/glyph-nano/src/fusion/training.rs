@@ -5,9 +5,8 @@ use std::path::Path;
 use burn::Tensor;
 use glyph_byt5::{EncoderRecipe, GlyphFiles, Part, StartingEncoder};
 use glyph_data::{DataRecipe, Kind, Sample, Samples, picture_sheet};
-use glyph_design::Rect;
+use glyph_design::{Area, Rect};
 use glyph_diffusion::to_picture;
-use glyph_eval::Passage;
 use glyph_nn::{
     Compute, Deferred, Entry, Named, Parameters, Storage, TensorFile, Weights, gaussian_noise, save_tensors, to_host,
 };
@@ -184,11 +183,9 @@ impl Task for FusionTraining {
             for (Lesson { sample, .. }, drawn) in lessons.iter().zip(&pictures) {
                 let Sample { image, annotation } = sample;
                 for ((text, style), &rect) in annotation.texts.iter().zip(&annotation.styles).zip(&annotation.bbox) {
-                    let [left, top, width, height] = Rect::from(rect).pixels(sample.size());
+                    let area = Area::of(Rect::from(rect), sample.size());
                     for (column, picture) in [("read", drawn), ("read_in_data", image)] {
-                        let passage =
-                            Passage::cut(picture, [left, top, left + width, top + height], height, text.contains(' '));
-                        read_back.add(passage, text, &style.lang, [column.into()]);
+                        read_back.add((picture, area), text, &style.lang, [column.into()]);
                     }
                 }
             }

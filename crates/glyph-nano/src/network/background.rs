@@ -3,7 +3,7 @@
 use burn::Tensor;
 use glyph_nn::{Compute, Embedding, Init, Linear, Weights};
 
-use super::grid::{CHANNELS, FEATURES, Probes};
+use super::grid::{FEATURES, Probes};
 use super::stack::{Guide, Stack};
 use super::{CLASSES, HIDDEN, LAYERS, SLOTS, WIDTH};
 use crate::sheet::{AREA, PERIOD, Sheet};
@@ -11,6 +11,7 @@ use crate::sheet::{AREA, PERIOD, Sheet};
 /// Each motif is remembered as a grid, which wraps around sideways.
 const ROWS: usize = 64;
 const COLUMNS: usize = 96;
+const CHANNELS: usize = 8;
 /// A node is met by few batches, so it is stored this much smaller than it is used, and moves that much faster.
 const MEMORY_GAIN: f32 = 8.0;
 
@@ -47,7 +48,7 @@ impl Background {
         let scenes = tokens.clone().reshape([sheet.scenes.len(), SLOTS * WIDTH]);
         let palettes = self.palette.iter().fold(scenes, |x, layer| layer.forward(x));
 
-        let (mut probes, mut places) = (Probes::default(), Vec::new());
+        let (mut probes, mut places) = (Probes::<CHANNELS>::default(), Vec::new());
         for cell in &sheet.cells {
             let motif = sheet.scenes[cell.scene][0];
             let to_grid = |pixel| {

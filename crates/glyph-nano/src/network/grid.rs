@@ -3,18 +3,19 @@
 use burn::Tensor;
 use glyph_nn::Compute;
 
-/// Features at each node.
-pub const CHANNELS: usize = 8;
-/// Where each cell reads a grid, in pixels from its corner.
-const PROBES: [[f32; 2]; 4] = [[1.0, 1.0], [3.0, 1.0], [1.0, 3.0], [3.0, 3.0]];
+use crate::sheet::CELL;
+
 /// What one cell gets.
-pub const FEATURES: usize = PROBES.len() * CHANNELS;
+pub const FEATURES: usize = 32;
 
 /// Bilinear interpolation, planned on the host: the nodes and weights for each of a probe's four neighbours.
+/// A cell reads a grid of `CHANNELS` at as many evenly spaced places as give it [`FEATURES`].
 #[derive(Default)]
-pub struct Probes([(Vec<usize>, Vec<f32>); 4]);
+pub struct Probes<const CHANNELS: usize>([(Vec<usize>, Vec<f32>); 4]);
 
-impl Probes {
+impl<const CHANNELS: usize> Probes<CHANNELS> {
+    const ACROSS: usize = (FEATURES / CHANNELS).isqrt();
+
     /// Adds a cell. `to_grid` maps pixels to grid coordinates, and `node` gives a node's row in the table, if it has one.
     pub fn push(
         &mut self,
@@ -22,7 +23,9 @@ impl Probes {
         to_grid: impl Fn([f32; 2]) -> [f32; 2],
         node: impl Fn([i32; 2]) -> Option<usize>,
     ) {
-        for [u, v] in PROBES.map(|[right, down]| to_grid([x + right, y + down])) {
+        let offset = |index: usize| (index as f32 + 0.5) * (CELL / Self::ACROSS) as f32;
+        for probe in 0..Self::ACROSS.pow(2) {
+            let [u, v] = to_grid([x + offset(probe % Self::ACROSS), y + offset(probe / Self::ACROSS)]);
             for ([right, down], (nodes, weights)) in
                 [[0.0, 0.0], [1.0, 0.0], [0.0, 1.0], [1.0, 1.0]].iter().zip(&mut self.0)
             {
@@ -42,6 +45,6 @@ impl Probes {
         let neighbours = table.select(0, compute.indices(nodes.into_iter().flatten())).reshape([4, probes * CHANNELS]);
         (neighbours * compute.tensor(weights, [4, probes * CHANNELS]))
             .sum_dim(0)
-            .reshape([probes / PROBES.len(), FEATURES])
+            .reshape([probes * CHANNELS / FEATURES, FEATURES])
     }
 }

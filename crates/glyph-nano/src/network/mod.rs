@@ -6,12 +6,14 @@
 //! noisy cell ─ stem ─┬─ background (+ motif's grid) ── each colour's share of each pixel
 //!                    └─ lettering (+ character's grid) ─ ink in each pixel
 //!                                                 ▲
-//! font and character ─ encoder ───────────────────┘
+//! font and character ─┬─ encoder ─────────────────┤
+//!                     └─ memory (CJK only) ───────┘
 //! ```
 
 mod background;
 mod grid;
 mod lettering;
+pub mod memory;
 mod reader;
 mod stack;
 
@@ -20,6 +22,7 @@ use burn::tensor::Int;
 use glyph_byt5::{ByteEncoder, T5Sizes};
 use glyph_nn::{Compute, Linear, Weights};
 
+use crate::Catalog;
 use crate::sheet::{AREA, Sheet};
 use background::Background;
 use lettering::{Lettering, Letters};
@@ -52,29 +55,28 @@ pub struct Network {
 
 /// What the network makes of a sheet before it sees any pixels.
 pub struct Conditioning {
-    /// `[scenes, LAYERS · 3]`
-    pub palettes: Tensor<2>,
-    background: Guide,
-    /// With each stroke's cell.
-    letters: Option<(Letters, Tensor<1, Int>)>,
+    /// With the palettes, `[scenes, LAYERS · 3]`, if the sheet has scenes.
+    pub background: Option<(Guide, Tensor<2>)>,
+    /// With each stroke's cell, if it has strokes.
+    pub letters: Option<(Letters, Tensor<1, Int>)>,
 }
 
 /// Logits.
 pub struct Prediction {
     /// `[cells, LAYERS, AREA]`
-    pub layers: Tensor<3>,
-    /// `[strokes, AREA]`, if there are any.
+    pub layers: Option<Tensor<3>>,
+    /// `[strokes, AREA]`
     pub ink: Option<Tensor<2>>,
 }
 
 impl Network {
-    pub fn new(weights: &Weights, fonts: usize) -> Self {
+    pub fn new(weights: &Weights, catalog: &Catalog) -> Self {
         Self {
-            encoder: ByteEncoder::new(&weights.at("encoder"), FIRST_FONT_TOKEN + fonts, ENCODER),
+            encoder: ByteEncoder::new(&weights.at("encoder"), FIRST_FONT_TOKEN + catalog.fonts.len(), ENCODER),
             reader: Reader::new(&weights.at("reader")),
             stem: Linear::unbiased(&weights.at("stem").starting_at(0.1), [WIDTH, AREA * 3]),
             background: Background::new(&weights.at("background")),
-            lettering: Lettering::new(&weights.at("lettering")),
+            lettering: Lettering::new(&weights.at("lettering"), catalog.rows().collect()),
             compute: weights.compute().clone(),
         }
     }
@@ -85,23 +87,20 @@ impl Network {
     }
 
     pub fn condition(&self, sheet: &Sheet) -> Conditioning {
-        let (background, palettes) = self.background.condition(sheet);
+        let background = (!sheet.scenes.is_empty()).then(|| self.background.condition(sheet));
         let cells = || self.compute.indices(sheet.strokes.iter().map(|stroke| stroke.cell));
         let letters = (!sheet.strokes.is_empty()).then(|| (self.lettering.condition(&self.encoder, sheet), cells()));
-        Conditioning { palettes, background, letters }
+        Conditioning { background, letters }
     }
 
     /// `hint` is `[cells, AREA · 3]`: noisy pixels from −1 to 1, times [`trust`].
     pub fn forward(&self, hint: Tensor<2>, conditioning: &Conditioning) -> Prediction {
         let x = self.stem.forward(hint);
-        let letters = conditioning.letters.as_ref();
+        let (background, letters, cells) =
+            (conditioning.background.as_ref(), conditioning.letters.as_ref(), x.dims()[0]);
         Prediction {
             ink: letters.map(|(letters, cells)| self.lettering.forward(x.clone().select(0, cells.clone()), letters)),
-            layers: self.background.stack.forward(x, &conditioning.background).reshape([
-                -1,
-                LAYERS as i64,
-                AREA as i64,
-            ]),
+            layers: background.map(|(guide, _)| self.background.stack.forward(x, guide).reshape([cells, LAYERS, AREA])),
         }
     }
 }

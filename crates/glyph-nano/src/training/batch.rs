@@ -1,5 +1,7 @@
 //! Random posters, of which only some cells are rendered. The text is random characters, so no word is ever seen.
 
+use std::collections::BTreeMap;
+
 use glyph_data::{Hue, Motif, Scene, caption};
 use glyph_design::{PlacedCharacter, TEXT_SIZES};
 use rand::RngExt;
@@ -7,9 +9,9 @@ use rand::seq::IteratorRandom;
 use rand_chacha::ChaCha8Rng;
 use rayon::prelude::*;
 
-use super::Repertoire;
+use super::{Repertoire, sketch};
 use crate::network::{CLASSES, HIGHEST_SIGMA, LAYERS, LOWEST_SIGMA, trust};
-use crate::sheet::{AREA, CELL, Cell, PERIOD, Sheet, Stroke, View, cells_under};
+use crate::sheet::{AREA, CELL, Cell, Glyph, PERIOD, Sheet, Stroke, View, cells_under};
 
 const _: () = assert!(
     CLASSES == Motif::COUNT && CLASSES == Hue::COUNT + 1 && LAYERS == glyph_data::LAYERS && PERIOD == Scene::PERIOD
@@ -19,6 +21,9 @@ const _: () = assert!(
 const BACKGROUND_CELLS: usize = 64;
 const CHARACTERS: usize = 16;
 const CELLS_OF_A_CHARACTER: usize = 10;
+/// And of those in the memory, if there is one.
+const REMEMBERED_CHARACTERS: usize = 3;
+const CELLS_OF_A_REMEMBERED_CHARACTER: usize = 16;
 /// Edges are what is hard, so a cell without one is mostly passed over.
 const KEEP_FLAT_BACKGROUND: f64 = 0.08;
 const KEEP_FLAT_INK: f64 = 0.3;
@@ -32,6 +37,7 @@ pub struct Batch {
     pub palettes: Vec<f32>,
     pub layers: Vec<f32>,
     pub ink: Vec<f32>,
+    pub sketches: BTreeMap<Glyph, Vec<f32>>,
 }
 
 impl Batch {
@@ -53,6 +59,7 @@ impl Batch {
             all.palettes.append(&mut one.palettes);
             all.layers.append(&mut one.layers);
             all.ink.append(&mut one.ink);
+            all.sketches.append(&mut one.sketches);
         }
         all
     }
@@ -91,7 +98,14 @@ impl Poster {
             poster.try_background_cell();
         }
         for _ in 0..CHARACTERS {
-            poster.add_character(repertoire);
+            let glyph = repertoire.imagined.draw(&mut poster.random).expect("the alphabet is always there");
+            poster.add_character(repertoire, glyph, CELLS_OF_A_CHARACTER);
+        }
+        for _ in 0..REMEMBERED_CHARACTERS {
+            let Some(glyph @ (font, character)) = repertoire.remembered.draw(&mut poster.random) else { break };
+            let (typeface, metrics) = &repertoire.fonts[font];
+            poster.batch.sketches.insert(glyph, sketch::target((typeface, metrics), character));
+            poster.add_character(repertoire, glyph, CELLS_OF_A_REMEMBERED_CHARACTER);
         }
         poster.batch
     }
@@ -110,9 +124,8 @@ impl Poster {
         }
     }
 
-    fn add_character(&mut self, repertoire: &Repertoire) {
+    fn add_character(&mut self, repertoire: &Repertoire, (font, character): Glyph, most_cells: usize) {
         let Self { random, view, .. } = self;
-        let (font, character) = repertoire.draw(random);
         let (typeface, metrics) = &repertoire.fonts[font];
         let size = log_uniform(random, *TEXT_SIZES.start() as f32 - 0.5, *TEXT_SIZES.end() as f32 + 8.0).round();
         let (x, baseline) =
@@ -121,10 +134,12 @@ impl Poster {
         let (ink, coverage) = (placed.ink(metrics, size), typeface.coverage(placed, size));
 
         let cells = cells_under(ink).map(|cell| (cell, pixels(cell).map(|[x, y]| coverage.at(x, y))));
-        let cells: Vec<_> = cells
-            .filter(|(_, it)| it.iter().any(|value| *value != it[0]) || random.random_bool(KEEP_FLAT_INK))
-            .collect();
-        for (cell, covered) in cells.into_iter().sample(random, CELLS_OF_A_CHARACTER) {
+        // The first is always kept, so that every character has a stroke.
+        let is_flat = |covered: &[f32; AREA]| covered.iter().all(|value| *value == covered[0]);
+        let cells =
+            cells.enumerate().filter(|(at, (_, it))| *at == 0 || !is_flat(it) || random.random_bool(KEEP_FLAT_INK));
+        let cells: Vec<_> = cells.map(|(_, cell)| cell).collect();
+        for (cell, covered) in cells.into_iter().sample(random, most_cells) {
             self.batch.sheet.strokes.push(Stroke {
                 cell: self.batch.sheet.cells.len(),
                 glyph: (font, character),

@@ -1,10 +1,8 @@
 //! Words that the model draws during validation. It is trained on single characters, so every word is new to it.
 
-use burn::Tensor;
 use glyph_data::Language;
-use glyph_design::{Design, TextBox};
-use glyph_diffusion::{Denoiser, to_picture};
-use glyph_eval::Passage;
+use glyph_design::{Area, Design, TextBox};
+use glyph_diffusion::to_picture;
 use glyph_train::TrainError;
 use image::RgbImage;
 use rand::seq::IndexedRandom;
@@ -32,11 +30,9 @@ pub fn design(catalog: &Catalog, language: &Language, index: usize) -> Result<De
 pub fn draw(model: &Nano, language: &Language, index: usize, read_back: &mut ReadBack) -> Result<RgbImage, TrainError> {
     let design = design(model.catalog(), language, index)?;
     let layout = model.catalog().lay_out(&design, &mut Vec::new()).map_err(TrainError::task)?;
-    let blank = Tensor::zeros(layout.shape(), (model.network.compute.device(), burn::tensor::DType::F32));
-    let pixels = model.condition(&layout, index as u64)?.denoise(blank, Nano::levels(1)[0]);
+    let pixels = model.condition(&layout, index as u64)?.at_once();
     let (picture, set) = (to_picture(pixels, layout.size)?.unwrap_or_default(), &layout.boxes[0]);
     let columns = [format!("read_{}", language.code), format!("read_font_{}", model.catalog().fonts[set.font].name)];
-    let passage = Passage::cut(&picture, set.typeset.ink, set.typeset.size, set.typeset.lines > 1);
-    read_back.add(passage, &design.boxes[0].text, &language.code, columns);
+    read_back.add((&picture, Area::whole(layout.size)), &design.boxes[0].text, &language.code, columns);
     Ok(picture)
 }

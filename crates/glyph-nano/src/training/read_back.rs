@@ -3,7 +3,8 @@
 use std::collections::BTreeMap;
 
 use glyph_data::Language;
-use glyph_eval::{Passage, Score};
+use glyph_design::Area;
+use glyph_eval::{Score, Tesseract, lines_in};
 use glyph_train::{TrainError, require};
 use image::RgbImage;
 
@@ -13,9 +14,9 @@ struct Wanted {
     columns: Vec<String>,
 }
 
-/// Boxes that wait to be read.
+/// Boxes that wait to be read, each as its lines.
 #[derive(Default)]
-pub struct ReadBack(Vec<(Passage, Wanted)>);
+pub struct ReadBack(Vec<(Vec<RgbImage>, Wanted)>);
 
 fn pack(language: &Language) -> Result<&str, TrainError> {
     let missing =
@@ -27,28 +28,30 @@ impl ReadBack {
     /// Finds out now, and not at the first validation, whether Tesseract can read these.
     pub fn check(languages: &[&Language]) -> Result<(), TrainError> {
         require([(!languages.is_empty(), "`validation.ocr` needs languages, and a dataset on disk names none")])?;
-        let blank = [Passage { image: RgbImage::new(32, 32), wraps: false }];
-        languages.iter().try_for_each(|it| glyph_eval::read(&blank, pack(it)?).map(drop).map_err(TrainError::task))
+        let tesseract = Tesseract::find().map_err(TrainError::task)?;
+        languages.iter().try_for_each(|it| tesseract.require(pack(it)?).map_err(TrainError::task))
     }
 
     /// `language` is a code. The box counts towards each of `columns`.
-    pub fn add(&mut self, passage: Passage, text: &str, language: &str, columns: impl IntoIterator<Item = String>) {
-        self.0.push((
-            passage,
-            Wanted { text: text.into(), language: language.into(), columns: columns.into_iter().collect() },
-        ));
+    pub fn add(
+        &mut self,
+        (picture, area): (&RgbImage, Area),
+        text: &str,
+        language: &str,
+        columns: impl IntoIterator<Item = String>,
+    ) {
+        let wanted = Wanted { text: text.into(), language: language.into(), columns: columns.into_iter().collect() };
+        self.0.push((lines_in(picture, area, text.contains(|it| it >= glyph_data::FIRST_SQUARE)), wanted));
     }
 
     /// For each column, how many of a hundred words were read right.
     pub fn scores(&self, languages: &[&Language]) -> Result<Vec<(String, f32)>, TrainError> {
-        let mut totals = BTreeMap::<_, Score>::new();
+        let (tesseract, mut totals) = (Tesseract::find().map_err(TrainError::task)?, BTreeMap::<_, Score>::new());
         for language in languages {
-            let boxes = self.0.iter().filter(|(_, wanted)| wanted.language == language.code);
-            let (passages, wanted): (Vec<_>, Vec<_>) = boxes.map(|(passage, wanted)| (passage.clone(), wanted)).unzip();
-            for (reading, wanted) in
-                glyph_eval::read(&passages, pack(language)?).map_err(TrainError::task)?.iter().zip(wanted)
-            {
-                let score = Score::new(&wanted.text, reading, language.unit);
+            let pack = pack(language)?;
+            for (lines, wanted) in self.0.iter().filter(|(_, wanted)| wanted.language == language.code) {
+                let reading: Result<Vec<_>, _> = lines.iter().map(|line| tesseract.read_with(line, pack)).collect();
+                let score = Score::new(&wanted.text, &reading.map_err(TrainError::task)?.join(" "), language.unit);
                 for column in &wanted.columns {
                     let total = totals.entry(column.clone()).or_default();
                     (total.hits, total.wanted) = (total.hits + score.hits, total.wanted + score.wanted);

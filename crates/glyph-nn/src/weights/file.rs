@@ -8,10 +8,11 @@ use std::sync::{Arc, OnceLock};
 use burn::Tensor;
 use pytorch_reader::PytorchReader;
 use rayon::prelude::*;
+use safetensors::tensor::TensorInfo;
 use safetensors::{Dtype, SafeTensors};
 use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
-use super::stored::{Bytes, Element, Stored};
+use super::stored::{Bytes, Element, SCALES, Stored};
 use super::{Inventory, Lora, Named, Source, Weights, WeightsError};
 use crate::Compute;
 
@@ -62,14 +63,24 @@ impl TensorFile {
         let bytes = Arc::new(bytes);
         let (header, index) = SafeTensors::read_metadata(&bytes).map_err(|error| unreadable(path, error))?;
         let data = size_of::<u64>() + header;
-        let tensors = index.tensors().into_iter().map(|(name, info)| {
+        let range = |info: &TensorInfo| data + info.data_offsets.0..data + info.data_offsets.1;
+        let scales_of = |name: &str| {
+            let (values, scales) = (index.info(name)?, index.info(&format!("{name}{SCALES}"))?);
+            let fit = values.shape.get(..1) == Some(&scales.shape[..]) && !values.shape.contains(&0);
+            (fit && (values.dtype, scales.dtype) == (Dtype::I8, Dtype::F32)).then(|| &bytes[range(scales)])
+        };
+        let is_scales = |name: &str| name.strip_suffix(SCALES).and_then(scales_of).is_some();
+        let tensors = index.tensors().into_iter().filter(|(name, _)| !is_scales(name)).map(|(name, info)| {
             let element = match info.dtype {
+                _ if let Some(scales) = scales_of(&name) => {
+                    Ok(Element::Int8(bytemuck::pod_collect_to_vec(scales).into()))
+                }
                 Dtype::F32 => Ok(Element::F32),
                 Dtype::F16 => Ok(Element::F16),
                 Dtype::BF16 => Ok(Element::Bf16),
                 other => Err(format!("{other:?}")),
             };
-            let place = Place::Range(bytes.clone(), data + info.data_offsets.0..data + info.data_offsets.1);
+            let place = Place::Range(bytes.clone(), range(info));
             (name, Listed { shape: info.shape.clone(), element, place })
         });
         Ok(Self {
@@ -160,8 +171,14 @@ impl TensorFile {
 
     /// Changes if a tensor's name or any of its bytes does. It reads them all.
     pub fn digest(&self) -> Result<u64, WeightsError> {
-        let of =
-            |(name, _): (&String, _)| Ok(xxh3_64_with_seed(self.reader(name)?().bytes(), xxh3_64(name.as_bytes())));
+        let of = |(name, _): (&String, _)| {
+            let stored = self.reader(name)?();
+            let digest = xxh3_64_with_seed(stored.bytes(), xxh3_64(name.as_bytes()));
+            Ok(match &stored.element {
+                Element::Int8(scales) => xxh3_64_with_seed(bytemuck::cast_slice(scales), digest),
+                _ => digest,
+            })
+        };
         let digests: Vec<_> = self.tensors.par_iter().map(of).collect::<Result<_, WeightsError>>()?;
         self.check_undamaged().map(|()| digests.into_iter().fold(0, u64::wrapping_add))
     }
@@ -234,7 +251,7 @@ impl TensorFile {
                     (Arc::new(Bytes::Read(bytes)), 0..tensor.byte_len())
                 }
             };
-            Stored { bytes, range, element, update: Arc::default(), gains: Arc::default() }
+            Stored { bytes, range, element: element.clone(), update: Arc::default(), gains: Arc::default() }
         })
     }
 }

@@ -11,16 +11,20 @@ use half::vec::HalfFloatVecExt;
 use safetensors::{Dtype, View};
 
 use super::WeightsError;
+use super::stored::SCALES;
 use crate::whole_file::replace_whole;
 use crate::{ComputeError, to_host};
+
+/// Smaller tensors take little room, and are the most sensitive.
+const LEAST_FOR_INT8: usize = 1 << 14;
 
 /// The type in which a file stores its tensors.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Storage {
     /// Exact.
     F32,
-    /// Half the size.
-    F16,
+    /// About a quarter of the size: large matrices in int8, with a scale for each row, and all else in f16.
+    Compact,
 }
 
 /// A tensor's name and shape in a file, and its flat values.
@@ -30,13 +34,13 @@ pub type Named = (String, Vec<usize>, Tensor<1>);
 struct Waiting<'a> {
     shape: Vec<usize>,
     values: Tensor<1>,
-    storage: Storage,
+    dtype: Dtype,
     failure: &'a OnceCell<ComputeError>,
 }
 
 impl View for Waiting<'_> {
     fn dtype(&self) -> Dtype {
-        if self.storage == Storage::F32 { Dtype::F32 } else { Dtype::F16 }
+        self.dtype
     }
 
     fn shape(&self) -> &[usize] {
@@ -48,14 +52,31 @@ impl View for Waiting<'_> {
             self.failure.get_or_init(|| error);
             Vec::new()
         });
-        Cow::Owned(match self.storage {
-            Storage::F32 => bytemuck::cast_slice(&values).to_vec(),
-            Storage::F16 => bytemuck::cast_slice(&Vec::<f16>::from_f32_slice(&values)).to_vec(),
+        Cow::Owned(match self.dtype {
+            Dtype::I8 => values.into_iter().map(|value| value.round() as i8 as u8).collect(),
+            Dtype::F16 => bytemuck::cast_slice(&Vec::<f16>::from_f32_slice(&values)).to_vec(),
+            _ => bytemuck::cast_slice(&values).to_vec(),
         })
     }
 
     fn data_len(&self) -> usize {
-        self.values.dims()[0] * self.dtype().bitsize() / 8
+        self.values.dims()[0] * self.dtype.bitsize() / 8
+    }
+}
+
+impl Storage {
+    /// The one or two entries of the file that hold a tensor.
+    fn entries(self, (name, shape, values): Named) -> Vec<(Named, Dtype)> {
+        match (self, &shape[..]) {
+            (Self::F32, _) => vec![((name, shape, values), Dtype::F32)],
+            (Self::Compact, &[rows, width]) if rows * width >= LEAST_FOR_INT8 => {
+                let values = values.reshape([rows, width]);
+                let scales = (values.clone().abs().max_dim(1) / 127.0).clamp_min(f32::MIN_POSITIVE);
+                let listed = (format!("{name}{SCALES}"), vec![rows], scales.clone().flatten(0, 1));
+                vec![((name, shape, (values / scales).flatten(0, 1)), Dtype::I8), (listed, Dtype::F32)]
+            }
+            (Self::Compact, _) => vec![((name, shape, values), Dtype::F16)],
+        }
     }
 }
 
@@ -70,7 +91,8 @@ pub fn save_tensors(
         let failure = OnceCell::new();
         let views = tensors
             .into_iter()
-            .map(|(name, shape, values)| (name, Waiting { shape, values, storage, failure: &failure }));
+            .flat_map(|tensor| storage.entries(tensor))
+            .map(|((name, shape, values), dtype)| (name, Waiting { shape, values, dtype, failure: &failure }));
         safetensors::serialize_to_file(views, Some(metadata), temporary).map_err(std::io::Error::other)?;
         failure.into_inner().map_or(Ok(()), |error| Err(std::io::Error::other(error)))
     };

@@ -31,12 +31,17 @@ impl Deref for Bytes {
     }
 }
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Debug)]
 pub enum Element {
     F32,
     F16,
     Bf16,
+    /// With the scale of each slice of the first axis.
+    Int8(Arc<[f32]>),
 }
+
+/// An int8 tensor's scales are a tensor of their own, whose name has this after its name.
+pub const SCALES: &str = "_scale";
 
 /// Reads a tensor, each time that it is called.
 #[cfg(feature = "cpu")]
@@ -55,7 +60,11 @@ pub struct Stored {
 
 impl Stored {
     fn element_size(&self) -> usize {
-        if matches!(self.element, Element::F32) { 4 } else { 2 }
+        match self.element {
+            Element::F32 => 4,
+            Element::F16 | Element::Bf16 => 2,
+            Element::Int8(_) => 1,
+        }
     }
 
     pub fn bytes(&self) -> &[u8] {
@@ -66,7 +75,14 @@ impl Stored {
     pub fn row(&self, index: usize, row: &mut [f32]) {
         let (start, size) = (index * row.len(), self.element_size());
         let bytes = &self.bytes()[start * size..][..row.len() * size];
-        match self.element {
+        match &self.element {
+            Element::Int8(scales) => {
+                let slice = self.range.len() / scales.len();
+                let parts = row.chunks_mut(slice).zip(bytes.chunks(slice)).zip(&scales[start / slice..]);
+                for ((values, bytes), scale) in parts {
+                    values.iter_mut().zip(bytes).for_each(|(value, &byte)| *value = f32::from(byte as i8) * scale);
+                }
+            }
             Element::F32 => bytemuck::cast_slice_mut(row).copy_from_slice(bytes),
             Element::F16 => aligned::<f16>(bytes).convert_to_f32_slice(row),
             Element::Bf16 => aligned::<bf16>(bytes).convert_to_f32_slice(row),
@@ -82,13 +98,14 @@ impl Stored {
     /// In the file's own type if the device has it, which spares the host a conversion.
     pub fn upload<const D: usize>(&self, compute: &Compute, shape: [usize; D]) -> Tensor<D> {
         let dtype = match self.element {
-            Element::F32 => DType::F32,
-            Element::F16 => DType::F16,
-            Element::Bf16 => DType::BF16,
+            Element::F32 => Some(DType::F32),
+            Element::F16 => Some(DType::F16),
+            Element::Bf16 => Some(DType::BF16),
+            Element::Int8(_) => None,
         };
-        if !compute.device().supports_dtype(dtype) {
+        let Some(dtype) = dtype.filter(|&dtype| compute.device().supports_dtype(dtype)) else {
             return compute.exact().tensor(self.values(), shape);
-        }
+        };
         let data = TensorData::from_bytes_vec(self.bytes().to_vec(), shape, dtype);
         Tensor::from_data(data, (compute.device(), dtype))
     }

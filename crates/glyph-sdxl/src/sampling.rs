@@ -1,0 +1,162 @@
+//! From a design to pixels, with whichever model is loaded.
+
+use std::ops::ControlFlow;
+
+use burn::Tensor;
+use glyph_design::Area;
+use glyph_diffusion::{Denoiser, Inpainting, Level, VaeConfig, from_picture, to_picture};
+use glyph_nano::Nano;
+use glyph_nn::{catch_out_of_memory, gaussian_noise};
+
+use crate::checker::{lay_out_for_fusion, lay_out_for_nano, lay_out_for_sdxl};
+use crate::pipeline::Model;
+use crate::{Design, Error, Options, Pipeline, RgbImage, Size, Warning};
+
+pub(crate) type Observer<'a> = &'a mut dyn FnMut(&Progress) -> ControlFlow<()>;
+type Decode<'a> = &'a dyn Fn(Tensor<4>) -> Result<RgbImage, Error>;
+
+/// A step has just finished.
+#[non_exhaustive]
+pub struct Progress<'a> {
+    /// Counts from 1, and starts again with each redraw.
+    pub step: usize,
+    /// How many there will be.
+    pub steps: usize,
+    estimate: Tensor<4>,
+    decode: Decode<'a>,
+}
+
+impl Progress<'_> {
+    /// What the model now expects the poster to be. For SDXL this runs the VAE.
+    pub fn preview(&self) -> Result<RgbImage, Error> {
+        (self.decode)(self.estimate.clone())
+    }
+}
+
+/// The callback of those who want none.
+pub fn unobserved(_: &Progress) -> ControlFlow<()> {
+    ControlFlow::Continue(())
+}
+
+/// Parts of a picture that are drawn again. What comes out elsewhere is only nearly the picture.
+pub(crate) struct Patch<'a> {
+    pub picture: &'a RgbImage,
+    pub areas: Vec<Area>,
+    /// Of the new noise.
+    pub seed: u64,
+    /// For each box that is or has been drawn again, its latest such seed.
+    pub takes: Vec<Option<u64>>,
+}
+
+/// What differs between models, once a design has become a denoiser.
+struct Run<'a> {
+    levels: Vec<Level>,
+    shape: [usize; 4],
+    decode: Decode<'a>,
+    /// For inpainting: the picture as the denoiser sees it, and the mask.
+    known: Option<[Tensor<4>; 2]>,
+}
+
+pub(crate) fn to_image(pixels: Tensor<4>, size: Size) -> Result<RgbImage, Error> {
+    to_picture(pixels, size)?.ok_or(Error::NotFinite)
+}
+
+impl Pipeline {
+    pub(crate) fn draw(
+        &self,
+        design: &Design,
+        options: &Options,
+        patch: Option<&Patch>,
+        observe: Observer,
+    ) -> Result<(RgbImage, Vec<Warning>), Error> {
+        let (seed, steps) = (options.seed.unwrap_or(design.seed), options.steps(self.kind()));
+        let noise_seed = patch.map_or(seed, |patch| patch.seed);
+        let mut sample = |denoiser: &dyn Denoiser, run: &Run| self.sample(denoiser, run, noise_seed, options, observe);
+        catch_out_of_memory(|| match &self.model {
+            Model::Nano(model) => {
+                let takes = patch.map_or(&[][..], |patch| &patch.takes);
+                let (layout, warnings) = lay_out_for_nano(model.catalog(), design, takes, options)?;
+                // Its cells do not see each other, so it draws only those that are wanted.
+                let (mut image, areas) = match patch {
+                    Some(patch) => (patch.picture.clone(), patch.areas.clone()),
+                    None => (RgbImage::new(layout.size.width, layout.size.height), vec![Area::whole(layout.size)]),
+                };
+                for area in areas {
+                    let canvas = model.condition_part(&layout, seed, area.grown(crate::MARGIN, layout.size))?;
+                    let decode = |pixels| {
+                        let (mut whole, part) = (image.clone(), to_image(pixels, canvas.area.size())?);
+                        image::imageops::replace(&mut whole, &part, canvas.area.left.into(), canvas.area.top.into());
+                        Ok(whole)
+                    };
+                    let run = Run { levels: Nano::levels(steps), shape: canvas.shape(), decode: &decode, known: None };
+                    image = decode(sample(&canvas, &run)?)?;
+                }
+                Ok((image, warnings))
+            }
+            Model::Fusion(model) => {
+                let (layout, warnings) = lay_out_for_fusion(&model.catalog, design, options)?;
+                let (shape, decode) = (layout.shape(), &|pixels| to_image(pixels, layout.size));
+                let known = patch.map(|patch| self.known(patch, shape, 1, Ok)).transpose()?;
+                let run = Run { levels: Nano::levels(steps), shape, decode, known };
+                Ok((decode(sample(&model.condition(&layout), &run)?)?, warnings))
+            }
+            Model::Sdxl(model, catalog) => {
+                let (layout, warnings) = lay_out_for_sdxl(catalog, design, options)?;
+                let (shape, decode) = (layout.shape(), &|latent| to_image(model.decode(latent)?, layout.size));
+                let encode = |pixels| Ok(model.encode(pixels)?);
+                let known = patch.map(|patch| self.known(patch, shape, VaeConfig::SCALE, encode)).transpose()?;
+                let run = Run { levels: model.noise_table.levels(options.sampler, steps), shape, decode, known };
+                let guided = model.condition(&layout, options.guidance(), options.negative())?;
+                let latent = sample(&guided.for_steps(run.levels.len()), &run)?;
+                // Decoding is when memory is scarcest.
+                drop(guided);
+                Ok((decode(latent)?, warnings))
+            }
+        })
+    }
+
+    /// For a denoiser whose cells are `scale` pixels a side.
+    fn known(
+        &self,
+        patch: &Patch,
+        [_, rows, columns, _]: [usize; 4],
+        scale: usize,
+        encode: impl FnOnce(Tensor<4>) -> Result<Tensor<4>, Error>,
+    ) -> Result<[Tensor<4>; 2], Error> {
+        let (grid, scale) = (Size::new(columns as u32, rows as u32), scale as u32);
+        let is_drawn = |[x, y]: [u32; 2]| {
+            let cell = Area { left: x * scale, top: y * scale, right: (x + 1) * scale, bottom: (y + 1) * scale };
+            f32::from(patch.areas.iter().any(|area| area.overlaps(cell)))
+        };
+        let mask =
+            self.compute.exact().tensor(Area::whole(grid).pixels().map(is_drawn).collect(), [1, rows, columns, 1]);
+        Ok([
+            encode(from_picture(patch.picture, Size::new(grid.width * scale, grid.height * scale), &self.compute))?,
+            mask,
+        ])
+    }
+
+    fn sample(
+        &self,
+        denoiser: &dyn Denoiser,
+        &Run { ref levels, shape, decode, ref known }: &Run,
+        seed: u64,
+        options: &Options,
+        observe: Observer,
+    ) -> Result<Tensor<4>, Error> {
+        let exact = self.compute.exact();
+        let mut x = match &options.noise {
+            Some(noise) => noise.channels_last(&exact),
+            None => exact.tensor(gaussian_noise(seed, shape.iter().product()), shape),
+        };
+        let inpainting = known.clone().map(|[known, mask]| Inpainting { denoiser, known, mask, noise: x.clone() });
+        let denoiser = inpainting.as_ref().map_or(denoiser, |inpainting| inpainting);
+        for (taken, step) in options.sampler.steps(denoiser, levels, x.clone()).zip(1..) {
+            x = taken.noisy;
+            if observe(&Progress { step, steps: levels.len(), estimate: taken.clean, decode }).is_break() {
+                return Err(Error::Cancelled);
+            }
+        }
+        Ok(x)
+    }
+}
