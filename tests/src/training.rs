@@ -7,7 +7,7 @@ use glyph_sdxl::train::{Interrupter, Report, Run, Task, Team, TrainError};
 
 use crate::exact;
 
-/// `train::align` or `train::diffusion`.
+/// One of the functions of `train`.
 pub type Stage = fn(&Path, &Compute) -> Result<Box<dyn Task>, TrainError>;
 
 /// A folder for recipes and their runs.

@@ -166,5 +166,11 @@ fn every_shipped_recipe_parses() {
     for name in ["nano", "diffusion-smoke", "greek"] {
         train::read_recipe::<train::NanoRecipe>(&recipe(name)).unwrap();
     }
+    for name in ["preference", "preference-smoke", "nano/preference"] {
+        train::read_recipe::<train::PreferenceRecipe>(&recipe(name)).unwrap();
+    }
+    for name in ["spo", "spo-smoke", "nano/spo"] {
+        train::read_recipe::<train::SpoRecipe>(&recipe(name)).unwrap();
+    }
     assert_eq!(train::read_recipe::<train::SdxlRecipe>(&recipe("diffusion")).unwrap().batch, 256);
 }

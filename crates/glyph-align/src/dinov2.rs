@@ -5,13 +5,11 @@ use std::path::Path;
 use burn::Tensor;
 use glyph_nn::{
     Activation, Attention, Compute, Init, Linear, Norm, Regions, TensorFile, Weights, WeightsError, activate,
-    model_file,
+    bicubic_weights, model_file,
 };
 use image::RgbImage;
 use rayon::prelude::*;
 use serde::Deserialize;
-
-use crate::bicubic;
 
 /// ImageNet's, for red, green and blue.
 const MEANS: [f32; 3] = [0.485, 0.456, 0.406];
@@ -91,10 +89,8 @@ impl Dinov2 {
     pub fn open(model: &Path, compute: &Compute) -> Result<Self, WeightsError> {
         let path = model_file(model, &["config.json"])?;
         let fault = |reason: String| WeightsError::File { path: path.clone(), reason };
-        let bytes = std::fs::read(&path).map_err(|error| fault(error.to_string()))?;
-        let text = glyph_design::decode_text(&bytes).map_err(|error| fault(error.into()))?;
         let config: Config =
-            serde_json::from_str(&text).map_err(|error| fault(format!("not as DINOv2 has it: {error}")))?;
+            glyph_design::read_json(&path).map_err(|error| fault(format!("not as DINOv2 has it: {error}")))?;
         let known = ["dinov2", "dinov2_with_registers"].contains(&config.model_type.as_str())
             && (config.hidden_act == "gelu" && config.patch_size == Self::PATCH)
             && (config.hidden_size > 0 && usize::from(config.hidden_size).is_multiple_of(config.num_attention_heads));
@@ -160,7 +156,7 @@ impl Dinov2 {
     fn positions_for(&self, grid: [usize; 2]) -> Tensor<2> {
         let (side, exact) = (usize::from(self.config.image_size) / Self::PATCH, self.compute.exact());
         let [down, across] = grid.map(|cells| {
-            exact.tensor(bicubic::weights(cells, side, self.config.model_type != "dinov2").concat(), [cells, side])
+            exact.tensor(bicubic_weights(cells, side, self.config.model_type != "dinov2").concat(), [cells, side])
         });
         let learned =
             self.positions.clone().narrow(1, 1, side * side).cast(exact.dtype()).reshape([side, side * self.width()]);

@@ -1,7 +1,6 @@
 //! The first stage of training. The glyph encoder learns to tell, from a box's prompt, what a frozen vision encoder sees
 //! in that box, and to tell it from nearly the same text.
 
-mod bicubic;
 mod boxes;
 mod dinov2;
 mod loss;

@@ -60,9 +60,7 @@ impl GlyphFiles {
             return Self::of(TensorFile::open(&model)?);
         }
         let table = path.join(AUTHORS_TABLE);
-        let bytes = std::fs::read(&table).map_err(|error| fault(&table, error))?;
-        let text = glyph_design::decode_text(&bytes).map_err(|error| fault(&table, error))?;
-        let names: Map<String, Value> = serde_json::from_str(&text).map_err(|error| fault(&table, error))?;
+        let names: Map<String, Value> = glyph_design::read_json(&table).map_err(|error| fault(&table, error))?;
         Ok(Self { fonts: FontTable::of_names(names.into_iter().map(|(name, _)| name)), path: path.into(), ours: None })
     }
 

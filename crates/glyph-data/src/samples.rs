@@ -101,6 +101,19 @@ fn bucket(aspect: f64, size: Size, multiple: u32) -> Size {
     Size::new(side(area * aspect), side(area / aspect))
 }
 
+/// Which of `count` things comes at `position`. Each pass over them has an order of its own.
+pub fn shuffled(position: u64, count: u64, seed: u64) -> u64 {
+    let mut random = ChaCha8Rng::seed_from_u64(seed);
+    random.set_stream(position / count);
+    // Striding by a number that shares no factor with the count visits every one, and needs no memory.
+    fn common_factor(a: u64, b: u64) -> u64 {
+        if b == 0 { a } else { common_factor(b, a % b) }
+    }
+    let start = random.random_range(0..count);
+    let stride = (random.random_range(0..count)..).find(|&stride| common_factor(count, stride) == 1).unwrap_or(1);
+    ((u128::from(position % count) * u128::from(stride) + u128::from(start)) % u128::from(count)) as u64
+}
+
 fn refuse<T>(reason: impl Into<String>) -> Result<T, DataError> {
     Err(DataError::Settings(reason.into()))
 }
@@ -177,18 +190,9 @@ impl Samples {
         self.size
     }
 
-    /// The sample that training meets at `position`. Each pass over the samples has an order of its own.
+    /// The sample that training meets at `position`.
     pub fn at(&self, position: u64) -> u64 {
-        let Some(count) = self.count else { return position };
-        let mut random = ChaCha8Rng::seed_from_u64(self.seed);
-        random.set_stream(position / count);
-        // Striding by a number that shares no factor with the count visits every sample, and needs no memory.
-        fn common_factor(a: u64, b: u64) -> u64 {
-            if b == 0 { a } else { common_factor(b, a % b) }
-        }
-        let start = random.random_range(0..count);
-        let stride = (random.random_range(0..count)..).find(|&stride| common_factor(count, stride) == 1).unwrap_or(1);
-        ((u128::from(position % count) * u128::from(stride) + u128::from(start)) % u128::from(count)) as u64
+        self.count.map_or(position, |count| shuffled(position, count, self.seed))
     }
 
     /// Training sample `number`, and its negatives. None that is generated has the texts of a held-out one.

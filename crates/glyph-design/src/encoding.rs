@@ -1,6 +1,8 @@
 use std::io::Read;
 use std::path::Path;
 
+use serde::de::DeserializeOwned;
+
 use crate::DesignError;
 
 const BYTE_LIMIT: u64 = 1 << 20;
@@ -22,4 +24,10 @@ pub(crate) fn read_text(path: &Path, malformed: fn(String) -> DesignError) -> Re
         return Err(malformed("it is larger than 1 MiB".into()));
     }
     decode_text(&bytes).map_err(|reason| malformed(reason.into()))
+}
+
+/// Reads a file of JSON, such as those beside a model's weights. The error does not name the file.
+pub fn read_json<T: DeserializeOwned>(path: &Path) -> Result<T, String> {
+    let text = decode_text(&std::fs::read(path).map_err(|error| error.to_string())?)?;
+    serde_json::from_str(&text).map_err(|error| error.to_string())
 }

@@ -21,7 +21,7 @@ pub use area::Area;
 pub use chain::FontChain;
 pub use color::Color;
 pub use design::{Design, PlacedBox, TextBox};
-pub use encoding::decode_text;
+pub use encoding::{decode_text, read_json};
 pub use error::DesignError;
 pub use geometry::{Rect, Size};
 pub use language::Language;

@@ -1,7 +1,7 @@
-//! CLIP's text encoder (Radford et al. 2021).
+//! CLIP's text encoder, and the layer that its vision encoder has too (Radford et al. 2021).
 
 use burn::Tensor;
-use glyph_nn::{Activation, Attention, Embedding, Linear, Norm, Regions, Weights, activate};
+use glyph_nn::{Activation, Attention, Compute, Embedding, Linear, Norm, Regions, Weights, activate};
 use serde::{Deserialize, Serialize};
 
 use crate::ClipTokenizer;
@@ -15,16 +15,17 @@ enum HiddenActivation {
     QuickGelu,
 }
 
-/// The sizes in a `text_encoder/config.json`.
+/// The sizes in a `text_encoder/config.json`, or those of either half of a whole CLIP.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[allow(missing_docs)]
 pub struct ClipConfig {
-    pub(crate) vocab_size: usize,
-    pub(crate) hidden_size: usize,
+    pub vocab_size: usize,
+    pub hidden_size: usize,
     intermediate_size: usize,
-    num_hidden_layers: u8,
+    pub num_hidden_layers: u8,
     num_attention_heads: usize,
     hidden_act: HiddenActivation,
-    pub(crate) projection_dim: usize,
+    pub projection_dim: usize,
 }
 
 impl ClipConfig {
@@ -44,12 +45,38 @@ impl ClipConfig {
         }
     }
 
-    pub(crate) fn is_consistent(&self) -> bool {
+    /// Whether a network can be built from it.
+    pub fn is_consistent(&self) -> bool {
         self.num_hidden_layers > 0 && self.hidden_size > 0 && self.hidden_size.is_multiple_of(self.num_attention_heads)
     }
 }
 
-struct Layer {
+/// Adaptive layer norm (Peebles and Xie 2023) for one branch. Each is `[sequences, 1, width]`.
+#[allow(missing_docs)]
+pub struct Modulation {
+    pub shift: Tensor<3>,
+    pub scale: Tensor<3>,
+    pub gate: Tensor<3>,
+}
+
+impl Modulation {
+    /// `x + gate · out(branch(normed · (1 + scale) + shift))`, or the same without any of the three.
+    fn around(
+        modulation: Option<&Self>,
+        [x, normed]: [Tensor<2>; 2],
+        branch: impl FnOnce(Tensor<2>) -> Tensor<2>,
+        out: &Linear,
+    ) -> Tensor<2> {
+        let Some(Self { shift, scale, gate }) = modulation else { return out.forward_onto(branch(normed), Some(x)) };
+        let ([rows, width], sequences) = (x.dims(), gate.dims()[0]);
+        let shape = [sequences, rows / sequences, width];
+        let modulated = normed.reshape(shape) * (scale.clone() + 1.0) + shift.clone();
+        x + (out.forward(branch(modulated.flatten(0, 1))).reshape(shape) * gate.clone()).flatten(0, 1)
+    }
+}
+
+/// Self-attention and a feed-forward layer.
+pub struct ClipLayer {
     layer_norm1: Norm,
     query_key_value: [Linear; 3],
     attention: Attention,
@@ -60,8 +87,9 @@ struct Layer {
     fc2: Linear,
 }
 
-impl Layer {
-    fn new(weights: &Weights, config: &ClipConfig) -> Self {
+impl ClipLayer {
+    /// `config` must be consistent.
+    pub fn new(weights: &Weights, config: &ClipConfig) -> Self {
         let (width, hidden, attention) = (config.hidden_size, config.intermediate_size, weights.at("self_attn"));
         Self {
             layer_norm1: Norm::layer(&weights.at("layer_norm1"), width),
@@ -79,13 +107,15 @@ impl Layer {
         }
     }
 
-    fn forward(&self, x: Tensor<2>, causal: &Regions) -> Tensor<2> {
-        let y = self.layer_norm1.forward(x.clone());
-        let attended =
-            self.attention.forward(self.query_key_value.each_ref().map(|layer| layer.forward(y.clone())), causal);
-        let x = self.out_proj.forward_onto(attended, Some(x));
-        let hidden = activate(self.activation, self.fc1.forward(self.layer_norm2.forward(x.clone())), None);
-        self.fc2.forward_onto(hidden, Some(x))
+    /// `[tokens, width]`. With modulations, the tokens are sequences of one length.
+    pub fn forward(&self, x: Tensor<2>, regions: &Regions, modulations: Option<&[Modulation; 2]>) -> Tensor<2> {
+        let [first, second] = [0, 1].map(|branch| modulations.map(|both| &both[branch]));
+        let attend = |y: Tensor<2>| {
+            self.attention.forward(self.query_key_value.each_ref().map(|layer| layer.forward(y.clone())), regions)
+        };
+        let x = Modulation::around(first, [x.clone(), self.layer_norm1.forward(x)], attend, &self.out_proj);
+        let widen = |y| activate(self.activation, self.fc1.forward(y), None);
+        Modulation::around(second, [x.clone(), self.layer_norm2.forward(x)], widen, &self.fc2)
     }
 }
 
@@ -93,9 +123,10 @@ impl Layer {
 pub struct Clip {
     token_embedding: Embedding,
     position_embedding: Embedding,
-    layers: Vec<Layer>,
+    layers: Vec<ClipLayer>,
     final_layer_norm: Norm,
     text_projection: Option<Linear>,
+    compute: Compute,
 }
 
 /// Each token sees those up to itself in its own chunk.
@@ -111,11 +142,12 @@ impl Clip {
             token_embedding: Embedding::new(&model.at("embeddings.token_embedding"), [config.vocab_size, width]),
             position_embedding: Embedding::new(&model.at("embeddings.position_embedding"), [CHUNK, width]),
             layers: (0..config.num_hidden_layers)
-                .map(|index| Layer::new(&model.at("encoder.layers").at(index), config))
+                .map(|index| ClipLayer::new(&model.at("encoder.layers").at(index), config))
                 .collect(),
             final_layer_norm: Norm::layer(&model.at("final_layer_norm"), width),
             text_projection: pools
                 .then(|| Linear::unbiased(&weights.at("text_projection"), [config.projection_dim, width])),
+            compute: weights.compute().clone(),
         }
     }
 
@@ -123,14 +155,14 @@ impl Clip {
     pub fn states(&self, ids: &[usize]) -> Tensor<2> {
         let (positions, causal): (Vec<_>, _) = ((0..CHUNK).cycle().take(ids.len()).collect(), causal(ids.len()));
         let x = self.token_embedding.forward(ids) + self.position_embedding.forward(&positions);
-        self.layers[..self.layers.len() - 1].iter().fold(x, |x, layer| layer.forward(x, &causal))
+        self.layers[..self.layers.len() - 1].iter().fold(x, |x, layer| layer.forward(x, &causal, None))
     }
 
-    /// One vector `[1, width]` for a caption, from its `states` and the position of its first end token.
-    pub fn pooled(&self, states: Tensor<2>, end: usize) -> Tensor<2> {
-        let last = self.layers[self.layers.len() - 1].forward(states.narrow(0, 0, end + 1), &causal(end + 1));
-        self.text_projection
-            .iter()
-            .fold(self.final_layer_norm.forward(last.narrow(0, end, 1)), |x, layer| layer.forward(x))
+    /// One vector for each caption, `[captions, width]`, from the `states` and the rows of the captions' first end tokens.
+    pub fn pooled(&self, states: Tensor<2>, ends: &[usize]) -> Tensor<2> {
+        let rows = ends.iter().max().map_or(1, |end| end + 1);
+        let last = self.layers[self.layers.len() - 1].forward(states.narrow(0, 0, rows), &causal(rows), None);
+        let pooled = self.final_layer_norm.forward(last.select(0, self.compute.indices(ends.iter().copied())));
+        self.text_projection.iter().fold(pooled, |x, layer| layer.forward(x))
     }
 }

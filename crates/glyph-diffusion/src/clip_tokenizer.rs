@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use tokenizers::{EncodeOptions, Tokenizer};
 
 use crate::SdxlError;
-use crate::config_file::{read_config, read_text};
+use crate::config_file::read_config;
 
 const START: &str = "<|startoftext|>";
 const END: &str = "<|endoftext|>";
@@ -30,10 +30,29 @@ impl ClipTokenizer {
     /// Reads a diffusers `tokenizer` folder.
     pub fn open(folder: &Path) -> Result<Self, SdxlError> {
         let vocabulary: HashMap<String, usize> = read_config(&folder.join("vocab.json"), Value::Null)?;
-        let merges = read_text(&folder.join("merges.txt"))?;
+        let path = folder.join("merges.txt");
+        let merges = std::fs::read(&path).map_err(|error| SdxlError::file(&path, error))?;
+        let merges = glyph_design::decode_text(&merges).map_err(|error| SdxlError::file(&path, error))?;
         let merges: Vec<_> = merges.lines().filter(|line| !line.is_empty() && !line.starts_with("#version")).collect();
         let specials: Value = read_config(&folder.join("special_tokens_map.json"), Value::Null)?;
         let padding = specials["pad_token"].as_str().or(specials["pad_token"]["content"].as_str()).unwrap_or(END);
+        Self::new(folder, vocabulary, merges, padding)
+    }
+
+    /// One that needs no files: it has CLIP's tokens for single bytes, and no merges.
+    pub fn of_bytes() -> Self {
+        // Byte-level BPE writes bytes as printable characters.
+        let bytes = || ('!'..='~').chain('¡'..='¬').chain('®'..='\u{143}').map(String::from);
+        let tokens = bytes().chain(bytes().map(|byte| byte + "</w>")).chain([START, END].map(String::from));
+        Self::new(Path::new(""), tokens.zip(0..).collect(), Vec::new(), END).expect("it has every token")
+    }
+
+    fn new(
+        folder: &Path,
+        vocabulary: HashMap<String, usize>,
+        merges: Vec<&str>,
+        padding: &str,
+    ) -> Result<Self, SdxlError> {
         let id = |token: &str| {
             vocabulary
                 .get(token)

@@ -1,4 +1,4 @@
-//! The small text files beside the weights.
+//! The settings beside the weights.
 
 use std::path::Path;
 
@@ -7,14 +7,9 @@ use serde_json::Value;
 
 use crate::SdxlError;
 
-pub fn read_text(path: &Path) -> Result<String, SdxlError> {
-    let bytes = std::fs::read(path).map_err(|error| SdxlError::file(path, error))?;
-    Ok(encoding_rs::UTF_8.decode(&bytes).0.into())
-}
-
-/// `assumed` has the settings that the code takes for granted and that no tensor's shape would betray.
+/// Reads a JSON file. `assumed` has the settings that the code takes for granted and that no tensor's shape would betray.
 pub fn read_config<Config: DeserializeOwned>(path: &Path, assumed: Value) -> Result<Config, SdxlError> {
-    let found: Value = serde_json::from_str(&read_text(path)?).map_err(|error| SdxlError::file(path, error))?;
+    let found: Value = glyph_design::read_json(path).map_err(|error| SdxlError::file(path, error))?;
     for (key, assumed) in assumed.as_object().into_iter().flatten() {
         let same =
             |value: &Value| value == assumed || value.as_f64().is_some_and(|number| Some(number) == assumed.as_f64());
@@ -22,5 +17,5 @@ pub fn read_config<Config: DeserializeOwned>(path: &Path, assumed: Value) -> Res
             return Err(SdxlError::file(path, format!("`{key}` is {value}, and only {assumed} is supported")));
         }
     }
-    serde_json::from_value(found).map_err(|error| SdxlError::file(path, format!("not as SDXL has it: {error}")))
+    serde_json::from_value(found).map_err(|error| SdxlError::file(path, format!("not as expected: {error}")))
 }

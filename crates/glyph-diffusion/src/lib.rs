@@ -3,6 +3,7 @@
 mod clip;
 mod clip_tokenizer;
 mod config_file;
+mod ddim;
 mod error;
 mod inpainting;
 mod picture;
@@ -11,8 +12,9 @@ mod schedule;
 mod sdxl;
 mod vae;
 
-pub use clip::{Clip, ClipConfig};
+pub use clip::{Clip, ClipConfig, ClipLayer, Modulation};
 pub use clip_tokenizer::ClipTokenizer;
+pub use ddim::Ddim;
 pub use error::SdxlError;
 pub use glyph_byt5::{FontTable, GlyphFiles};
 pub use inpainting::Inpainting;
@@ -22,6 +24,7 @@ pub use schedule::{NoiseTable, karras_sigmas};
 #[cfg(feature = "train")]
 pub use sdxl::training::{Lesson, SdxlRecipe, SdxlSettings, SdxlTraining, Student};
 pub use sdxl::{
-    CaptionEncoders, GlyphSdxl, Guided, GuidedRun, SIDES, SdxlCatalog, SdxlLayout, SdxlPaths, TextEncoders,
+    CaptionEncoders, FrozenUnet, GlyphSdxl, Guidance, Guided, GuidedRun, SIDES, SdxlCatalog, SdxlLayout, SdxlPaths,
+    TextEncoders, Told,
 };
 pub use vae::{VaeConfig, VaeDecoder, VaeEncoder};

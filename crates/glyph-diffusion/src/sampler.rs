@@ -16,7 +16,7 @@ pub struct Level {
 
 /// The one seam between networks and samplers: a network together with its conditioning.
 pub trait Denoiser {
-    /// Estimates the clean image. Both are `[1, height, width, channels]`, in `f32`.
+    /// Estimates the clean image. Both are `[images, height, width, channels]`, in `f32`.
     fn denoise(&self, noisy: Tensor<4>, level: Level) -> Tensor<4>;
 }
 

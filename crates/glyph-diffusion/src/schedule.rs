@@ -18,6 +18,11 @@ impl NoiseTable {
     /// The most steps that the table has room for.
     pub const STEP_LIMIT: usize = 999;
 
+    /// SDXL 1.0's.
+    pub fn of_sdxl() -> Self {
+        Self::scaled_linear(0.00085, 0.012)
+    }
+
     /// β rises from `first` to `last`, evenly in its root, over 1000 timesteps.
     pub fn scaled_linear(first: f64, last: f64) -> Self {
         let betas = (0..Self::TIMESTEPS as u16)

@@ -6,9 +6,9 @@ use glyph_design::{Area, Color, FontMetrics, Size};
 use glyph_diffusion::{Denoiser, Level};
 
 use crate::layout::whole_cells;
-use crate::network::{Conditioning, LAYERS, Network, trust};
-use crate::sheet::{AREA, CELL, Cell, PERIOD, Reading, Sheet, Stroke, View, cells_under};
-use crate::{Nano, SetBox};
+use crate::network::{Conditioning, Network, trust};
+use crate::sheet::{AREA, CELL, Cell, Reading, Sheet, Stroke, cells_under};
+use crate::{Look, Nano, SetBox};
 
 /// A sigmoid never reaches 0 or 1. Stretching it by this much makes solid ink exactly the text's colour.
 const INK_STRETCH: f32 = 0.06;
@@ -28,28 +28,29 @@ struct Pen {
 pub struct Canvas<'a> {
     network: &'a Network,
     conditioning: Conditioning,
+    /// `[LAYERS, 3]`
+    palette: Option<Tensor<2>>,
     pens: Vec<Pen>,
     /// What it draws: whole cells, which may reach past the poster.
     pub area: Area,
 }
 
 impl<'a> Canvas<'a> {
-    /// A scene is a reading, and how far it is slid sideways, from −1 to 1. Without one the background is black.
+    /// Without a scene the background is black.
     pub(crate) fn new(
         network: &'a Network,
         (size, part): (Size, Area),
-        scene: Option<(Reading, f32)>,
+        scene: Option<(Reading, Look)>,
         fonts: &[FontMetrics],
         boxes: &[(&SetBox, Color)],
     ) -> Self {
-        let (reading, pan) = (scene.map(|scene| scene.0), scene.map_or(0.0, |scene| scene.1));
+        let (reading, look) = (scene.map(|scene| scene.0), scene.map_or(Look::default(), |scene| scene.1));
         let [first_column, first_row] = [part.left, part.top].map(|edge| edge as usize / CELL);
         let (columns, rows) =
             ((part.right as usize).div_ceil(CELL) - first_column, (part.bottom as usize).div_ceil(CELL) - first_row);
         let [left, top, right, bottom] =
             [first_column, first_row, first_column + columns, first_row + rows].map(|it| (it * CELL) as u32);
-        let (height, aspect) = (size.height as f32, size.width as f32 / size.height as f32);
-        let view = View { left: (PERIOD - aspect) / 2.0 + 0.2 * pan * aspect.min(1.0), height };
+        let view = look.view(size);
         let corner =
             |index: usize| [first_column + index % columns, first_row + index / columns].map(|it| (it * CELL) as f32);
         let cells = (0..rows * columns).map(|index| Cell { scene: 0, view, corner: corner(index) }).collect();
@@ -85,7 +86,9 @@ impl<'a> Canvas<'a> {
                 color: compute.tensor(color.fractions().map(|value| 2.0 * value - 1.0).into(), [1, 1, 3]),
             }));
         }
-        Self { network, conditioning: network.condition(&sheet), pens, area: Area { left, top, right, bottom } }
+        let conditioning = network.condition(&sheet);
+        let palette = conditioning.background.as_ref().map(|(_, it)| look.toned(it.clone().cast(DType::F32), &compute));
+        Self { network, conditioning, palette, pens, area: Area { left, top, right, bottom } }
     }
 
     /// That of the image being denoised.
@@ -94,7 +97,7 @@ impl<'a> Canvas<'a> {
     }
 
     /// What it draws in one step, from no noise at all.
-    pub(crate) fn at_once(&self) -> Tensor<4> {
+    pub fn at_once(&self) -> Tensor<4> {
         self.denoise(Tensor::zeros(self.shape(), (self.network.compute.device(), DType::F32)), Nano::levels(1)[0])
     }
 }
@@ -106,10 +109,10 @@ impl Denoiser for Canvas<'_> {
         let prediction =
             self.network.forward((cells * trust(level.sigma)).cast(self.network.compute.dtype()), &self.conditioning);
 
-        let mut image = match prediction.layers.zip(self.conditioning.background.as_ref()) {
-            Some((layers, (_, palette))) => {
+        let mut image = match prediction.layers.zip(self.palette.clone()) {
+            Some((layers, palette)) => {
                 let shares = activation::softmax(layers.cast(DType::F32).swap_dims(1, 2).flatten::<2>(0, 1), 1);
-                shares.matmul(palette.clone().cast(DType::F32).reshape([LAYERS, 3])).reshape([rows * columns, AREA, 3])
+                shares.matmul(palette).reshape([rows * columns, AREA, 3])
             }
             None => Tensor::full([rows * columns, AREA, 3], -1.0, (self.network.compute.device(), DType::F32)),
         };

@@ -10,8 +10,6 @@ use crate::NanoError;
 use crate::sheet::Glyph;
 
 const FORMAT: &str = "glyph-sdxl nano 2";
-/// It has no memory and no int8 tensors, and is otherwise the same.
-const FIRST_FORMAT: &str = "glyph-sdxl nano 1";
 
 /// The fonts and the caption words that a model was trained on.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -19,7 +17,6 @@ pub struct Catalog {
     /// In the order of their tokens. The first that has all of a text is its default.
     pub fonts: Vec<FontMetrics>,
     /// The characters that have a row in the network's memory, in order, as runs of one font.
-    #[serde(default)]
     pub remembered: Vec<(usize, String)>,
     /// The words for each motif.
     pub motifs: Vec<Vec<String>>,
@@ -31,7 +28,7 @@ impl Catalog {
     pub(crate) fn of(file: &TensorFile) -> Result<Self, NanoError> {
         let refuse = |reason: String| NanoError::Format { path: file.path().into(), reason };
         match file.metadata("format") {
-            Some(FORMAT | FIRST_FORMAT) => {}
+            Some(FORMAT) => {}
             Some(other) => return Err(refuse(format!("its format is {other:?}, not {FORMAT:?}"))),
             None => return Err(refuse("it names no format (SDXL is read from a diffusers folder)".into())),
         }

@@ -1,6 +1,6 @@
 //! A design, checked against a model's catalog and typeset with its metrics.
 
-use glyph_design::{Color, Design, DesignError, FontChain, PlacedBox, Size, Typeset, Warning, nearest_names};
+use glyph_design::{Color, Design, DesignError, FontChain, PlacedBox, Rect, Size, Typeset, Warning, nearest_names};
 use glyph_nn::gaussian_noise;
 
 use crate::Catalog;
@@ -16,6 +16,8 @@ const NUDGE: f32 = 0.1;
 /// One box, ready to draw.
 #[derive(Clone, Debug)]
 pub struct SetBox {
+    /// On the canvas.
+    pub rect: Rect,
     /// Among the catalog's fonts.
     pub font: usize,
     /// Each character's, which is another where that one lacks it.
@@ -108,7 +110,7 @@ impl Catalog {
             typeset = typeset.nudged(&chain, (NUDGE * typeset.size * smaller.tanh().abs()).ceil(), right.tanh());
         }
         let fonts = typeset.characters.iter().filter_map(|placed| chain.font_of(placed.character)).collect();
-        Ok(SetBox { font: chain.first(), fonts, color: placed.color, typeset })
+        Ok(SetBox { rect: placed.rect, font: chain.first(), fonts, color: placed.color, typeset })
     }
 
     fn chain(&self, placed: &PlacedBox, warnings: &mut Vec<Warning>) -> Result<FontChain<'_>, DesignError> {

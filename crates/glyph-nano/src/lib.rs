@@ -7,9 +7,11 @@ mod canvas;
 mod catalog;
 mod fusion;
 mod layout;
+mod look;
 mod model;
 mod network;
 mod sheet;
+mod stylist;
 #[cfg(feature = "train")]
 mod training;
 
@@ -19,7 +21,10 @@ pub use fusion::{Fusion, FusionCatalog, FusionFile, FusionLayout};
 #[cfg(feature = "train")]
 pub use fusion::{FusionRecipe, FusionTraining};
 pub use layout::{Layout, SIDES, SetBox};
+pub use look::Look;
 pub use model::{Nano, NanoFile, SmallFile};
+pub use sheet::Reading;
+pub use stylist::{Brief, Stylist};
 #[cfg(feature = "train")]
 pub use training::{Additions, NanoRecipe, NanoTraining};
 

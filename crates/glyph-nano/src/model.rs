@@ -6,11 +6,11 @@ use burn::Tensor;
 use glyph_byt5::GlyphFiles;
 use glyph_design::{Area, Color, Size};
 use glyph_diffusion::{Level, karras_sigmas};
-use glyph_nn::{Compute, ComputeError, TensorFile, WeightsError, gaussian_noise, to_host};
+use glyph_nn::{Compute, ComputeError, TensorFile, WeightsError, to_host};
 
 use crate::network::{CLASSES, HIGHEST_SIGMA, LOWEST_SIGMA, Network};
 use crate::sheet::Reading;
-use crate::{Canvas, Catalog, FusionFile, Layout, NanoError};
+use crate::{Brief, Canvas, Catalog, FusionFile, Layout, Look, NanoError, Stylist};
 
 /// The height of the preview from which text colours are chosen.
 const PREVIEW_HEIGHT: u32 = 64;
@@ -42,6 +42,9 @@ pub struct NanoFile {
 }
 
 impl NanoFile {
+    /// In place of a path, the model that is part of the program.
+    pub const EMBEDDED: &str = "embedded";
+
     /// The model that is part of the program.
     pub fn embedded() -> Result<Self, NanoError> {
         Self::new(TensorFile::from_static("the embedded model", include_bytes!("../model/nano.safetensors"))?)
@@ -50,6 +53,15 @@ impl NanoFile {
     /// A `model.safetensors` that training wrote.
     pub fn open(path: &Path) -> Result<Self, NanoError> {
         Self::new(TensorFile::open(path)?)
+    }
+
+    /// As a recipe names one: `embedded`, a run's folder, or a file.
+    pub fn named(path: &Path) -> Result<Self, NanoError> {
+        match path {
+            _ if path == Path::new(Self::EMBEDDED) => Self::embedded(),
+            _ if path.is_dir() => Self::open(&path.join("model.safetensors")),
+            _ => Self::open(path),
+        }
     }
 
     fn new(file: TensorFile) -> Result<Self, NanoError> {
@@ -61,16 +73,29 @@ impl NanoFile {
         &self.catalog
     }
 
+    /// The tensors that draw, and those of the stylist, of which there are none until it is tuned.
+    pub fn parts(&self) -> [TensorFile; 2] {
+        [true, false].map(|draws| self.file.clone().without(|name| name.starts_with(Stylist::PREFIX) == draws))
+    }
+
     /// Reads the weights.
     pub fn load(&self, compute: &Compute) -> Result<Nano, WeightsError> {
-        let network = self.file.load(compute, &[], |weights| Network::new(weights, &self.catalog))?;
-        Ok(Nano { network, catalog: self.catalog.clone() })
+        let [network, stylist] = self.parts();
+        let network = network.load(compute, &[], |weights| Network::new(weights, &self.catalog))?;
+        // It is tiny, and rounding would give a seed another look.
+        let stylist = match stylist.names().next() {
+            Some(_) => stylist.load(&compute.exact(), &[], Stylist::new)?,
+            None => Stylist::untuned(&compute.exact()),
+        };
+        Ok(Nano { network, stylist, catalog: self.catalog.clone() })
     }
 }
 
 /// A loaded model.
 pub struct Nano {
     pub(crate) network: Network,
+    /// Chooses looks.
+    pub stylist: Stylist,
     pub(crate) catalog: Catalog,
 }
 
@@ -92,15 +117,18 @@ impl Nano {
         Ok(std::array::from_fn(|slot| best(&logits[slot * CLASSES..])))
     }
 
-    /// Does all the work that is the same at every step. `layout` comes from this model's catalog, and `seed` chooses
-    /// the part of the scene that is shown.
-    pub fn condition(&self, layout: &Layout, seed: u64) -> Result<Canvas<'_>, ComputeError> {
-        self.condition_part(layout, seed, Area::whole(layout.size))
+    /// What the stylist is told. `layout` comes from this model's catalog, and `reading` from its caption.
+    pub fn brief(&self, layout: &Layout, reading: Reading) -> Brief {
+        Brief::new(layout, reading, &self.network.compute.exact())
     }
 
-    /// The same for only the cells that a part of the poster touches.
-    pub fn condition_part(&self, layout: &Layout, seed: u64, part: Area) -> Result<Canvas<'_>, ComputeError> {
-        let scene = (self.read(&layout.caption)?, gaussian_noise(seed, 1)[0].tanh());
+    /// The look that a seed gives.
+    pub fn look(&self, layout: &Layout, reading: Reading, seed: u64) -> Result<Look, ComputeError> {
+        self.stylist.look(&self.brief(layout, reading), seed)
+    }
+
+    /// Does all the work that is the same at every step, for the cells that a part of the poster touches.
+    pub fn condition(&self, layout: &Layout, scene: (Reading, Look), part: Area) -> Result<Canvas<'_>, ComputeError> {
         let colors = self.text_colors(layout, scene)?;
         let boxes: Vec<_> = layout.boxes.iter().zip(colors).collect();
         Ok(Canvas::new(&self.network, (layout.size, part), Some(scene), &self.catalog.fonts, &boxes))
@@ -113,7 +141,7 @@ impl Nano {
     }
 
     /// Each box's own colour, or else black or white, whichever stands out more from a small preview of the background.
-    fn text_colors(&self, layout: &Layout, scene: (Reading, f32)) -> Result<Vec<Color>, ComputeError> {
+    fn text_colors(&self, layout: &Layout, scene: (Reading, Look)) -> Result<Vec<Color>, ComputeError> {
         if let Some(colors) = layout.boxes.iter().map(|it| it.color).collect() {
             return Ok(colors);
         }

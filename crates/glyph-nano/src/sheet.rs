@@ -13,16 +13,17 @@ pub type Reading = [usize; 3];
 /// The part of a scene that a canvas shows.
 #[derive(Clone, Copy, Debug)]
 pub struct View {
-    /// The scene's x at the canvas's left edge, in heights.
+    /// Where in the scene the canvas's corner is, in heights.
     pub left: f32,
-    /// The canvas's, in pixels.
+    pub top: f32,
+    /// The scene's, in pixels.
     pub height: f32,
 }
 
 impl View {
     /// From pixels on the canvas to heights in the scene.
     pub fn point(&self, [x, y]: [f32; 2]) -> [f32; 2] {
-        [self.left + x / self.height, y / self.height]
+        [self.left + x / self.height, self.top + y / self.height]
     }
 }
 

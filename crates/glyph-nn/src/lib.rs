@@ -6,6 +6,7 @@
 //! Channels come last everywhere: images are `[images, height, width, channels]`, sequences `[tokens, channels]`.
 //! Each operation has one portable definition in burn operations. On the CPU a kernel replaces it, forward and backward.
 
+mod bicubic;
 mod compute;
 #[cfg(feature = "cpu")]
 mod cpu;
@@ -25,6 +26,7 @@ mod update;
 mod weights;
 mod whole_file;
 
+pub use bicubic::bicubic_weights;
 pub use compute::{Compute, DeviceChoice, Precision};
 pub use deferred::Deferred;
 pub use dropout::{Dropout, Dropping};
@@ -34,7 +36,8 @@ pub use host::{gaussian_noise, to_host};
 #[cfg(feature = "hub")]
 pub use hub::{anchor_model, model_file};
 pub use layers::{
-    Attention, AttentionLayer, Context, Conv3x3, CrossBlock, Embedding, GroupNorm, Linear, Norm, Resnet, activate,
+    Attention, AttentionLayer, Context, Conv3x3, CrossBlock, Embedding, GroupNorm, Linear, Norm, Resnet, Sinusoids,
+    activate,
 };
 pub use regions::Regions;
 pub use replay::Replay;

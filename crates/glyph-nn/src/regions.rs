@@ -31,6 +31,16 @@ impl Regions {
         Self::from_ranges((0..count).map(|index| index * length..(index + 1) * length).map(|all| (all.clone(), all)))
     }
 
+    /// For `count` sets of queries, end to end, that all read the same keys.
+    pub fn repeated(&self, count: usize) -> Self {
+        let length: usize = self.list.iter().map(|region| region.queries.len()).sum();
+        let repeat = |Region { queries, keys }: &Region| Region {
+            queries: (0..count).flat_map(|set| queries.iter().map(move |query| set * length + query)).collect(),
+            keys: keys.clone(),
+        };
+        if count == 1 { self.clone() } else { Self::new(self.list.iter().map(repeat)) }
+    }
+
     /// The regions.
     pub fn list(&self) -> &[Region] {
         &self.list

@@ -16,6 +16,10 @@ enum Stage {
     Align,
     /// Stage 2: SDXL's LoRA and mapper, or a whole small model
     Diffusion,
+    /// A judge of looks, from pairs of pictures
+    Preference,
+    /// Step-aware preference optimisation: better looks, as a judge sees them
+    Spo,
 }
 
 #[derive(Args)]
@@ -63,6 +67,8 @@ impl Train {
         let task = match self.stage {
             Stage::Align => train::align(&self.recipe, &compute),
             Stage::Diffusion => train::diffusion(&self.recipe, &compute),
+            Stage::Preference => train::preference(&self.recipe, &compute),
+            Stage::Spo => train::spo(&self.recipe, &compute),
         }?;
         if team.rank() == 0 {
             let work =
@@ -89,7 +95,8 @@ fn train(run: Run, task: &dyn Task, json: bool) -> anyhow::Result<ExitCode> {
     bar.set_length(steps as u64);
     let mut seconds = None;
     let taken = run.train(task, |report| {
-        bar.set_message(format!("loss {:.4}", report.loss));
+        let notes: String = report.notes.iter().map(|(name, value)| format!(", {name} {value:.2}")).collect();
+        bar.set_message(format!("loss {:.4}{notes}", report.loss));
         bar.set_position(report.step as u64);
         // The jump to a resumed run's step is no sign of speed.
         if seconds.is_none() {
@@ -109,7 +116,7 @@ fn train(run: Run, task: &dyn Task, json: bool) -> anyhow::Result<ExitCode> {
             let scores = scores.replacen(',', "; validation:", 1);
             bar.suspend(|| {
                 terminal::note(format_args!(
-                    "step {} of {steps}, {left} left: loss {:.4}{scores}",
+                    "step {} of {steps}, {left} left: loss {:.4}{notes}{scores}",
                     report.step, report.loss
                 ))
             });

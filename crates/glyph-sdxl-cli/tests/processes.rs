@@ -9,15 +9,21 @@ use glyph_tests::{Workshop, fixtures};
 fn workshop(steps: usize) -> Workshop {
     let (workshop, vision) = (Workshop::new(glyph_sdxl::train::align), fixtures().join("dinov2"));
     let rest = format!(
-        "batch = 4\n[encoder]\nsizes = {{ blocks = 1, width = 16, heads = 2, head_width = 8, feed_forward = 32 }}
-        dropout = 0.1\n[schedule]\nsteps = {steps}\noptimizer = 'adamw'\nlearning_rate = 0.01\nwarmup_steps = 0
+        "batch = 4\n[schedule]\nsteps = {steps}\noptimizer = 'adamw'\nlearning_rate = 0.01\nwarmup_steps = 0
         decay_fraction = 0.0\ncheckpoint_every = 3\nseed = 1\n[data]\nlanguages = ['en']\n"
     );
-    let sdxl =
-        format!("model = 'sdxl'\nsdxl = {{ base = {:?}, rank = 2, train_byt5 = true }}", fixtures().join("sdxl"));
-    std::fs::write(workshop.path("align.toml"), format!("vision = {vision:?}\nnegatives = 3\n{rest}size = '56x56'"))
-        .unwrap();
-    std::fs::write(workshop.path("diffusion.toml"), format!("{sdxl}\n{rest}size = '64x64'")).unwrap();
+    let encoder = "encoder.sizes = { blocks = 1, width = 16, heads = 2, head_width = 8, feed_forward = 32 }
+        encoder.dropout = 0.1";
+    let sdxl = format!("sdxl = {{ base = {:?}, rank = 2, train_byt5 = true }}", fixtures().join("sdxl"));
+    for (stage, keys, side) in [
+        ("align", format!("vision = {vision:?}\nnegatives = 3\n{encoder}"), 56),
+        ("diffusion", format!("model = 'sdxl'\n{sdxl}\n{encoder}"), 64),
+        ("preference", "model.base = 'embedded'".into(), 128),
+        ("spo", "model.base = 'embedded'\nspo.threshold = 0.05".into(), 128),
+    ] {
+        std::fs::write(workshop.path(&format!("{stage}.toml")), format!("{keys}\n{rest}size = '{side}x{side}'"))
+            .unwrap();
+    }
     workshop
 }
 
@@ -108,7 +114,7 @@ mod several {
     #[test]
     fn two_processes_make_the_update_of_one_with_both_their_samples() {
         let workshop = workshop(1);
-        for stage in ["align", "diffusion"] {
+        for stage in ["align", "diffusion", "preference", "spo"] {
             let [one, two] = ["one", "two"].map(|count| format!("{stage}-{count}"));
             finish(start(&workshop, 1, stage, &one), true);
             assert!(finish(start(&workshop, 2, stage, &two), true).contains("training in 2 processes"));

@@ -69,7 +69,7 @@ impl Pipeline {
             lay_out_for_nano(model.catalog(), &record.design, &[], &Options { size: None, ..options.clone() })?;
         picture.warnings.extend(warnings);
         if is_own && old.origin == Origin::Drawn && old.pixels == hash(&picture.to_rgb()) {
-            // It knows what is behind the old text, so the result is the poster that the new design would have given.
+            // It knows what is behind the old text, so it draws the new design in the same look.
             record = Record { design: record.design, ..old.clone() };
             for redraw in &mut record.redraws {
                 [&mut redraw.boxes, &mut redraw.kept]

@@ -2,7 +2,7 @@ use std::ops::ControlFlow;
 use std::sync::OnceLock;
 
 use glyph_diffusion::{GlyphSdxl, SdxlCatalog};
-use glyph_nano::{Fusion, Nano};
+use glyph_nano::{Fusion, Look, Nano};
 use glyph_nn::TensorFile;
 
 use crate::record::{Origin, Settings, hash};
@@ -65,10 +65,20 @@ impl Pipeline {
         options: &Options,
         mut observe: impl FnMut(&Progress) -> ControlFlow<()>,
     ) -> Result<Poster, Error> {
-        let (image, warnings) = self.draw(design, options, None, &mut observe)?;
+        self.generate_in(None, design, options, &mut observe)
+    }
+
+    fn generate_in(
+        &self,
+        mut look: Option<Look>,
+        design: &Design,
+        options: &Options,
+        observe: Observer,
+    ) -> Result<Poster, Error> {
+        let (image, warnings) = self.draw((design, &mut look), options, None, observe)?;
         let origin = if options.noise.is_some() { Origin::Elsewhere } else { Origin::Drawn };
         let record = self.record(design, image.dimensions().into(), options, origin)?;
-        Ok(Poster::new(image, warnings, record))
+        Ok(Poster::new(image, warnings, Record { look, ..record }))
     }
 
     /// Draws a PNG's poster again. With [`Record::options`] it is the same poster, repairs included; with others, or with
@@ -105,7 +115,7 @@ impl Pipeline {
                 let backdrop = self.backdrop(&record.design, &options, observe)?;
                 self.letter(&backdrop, &record.design, observe)?
             }
-            _ => self.generate_with(&record.design, &options, &mut *observe)?,
+            _ => self.generate_in(record.look, &record.design, &options, observe)?,
         };
         for redraw in &record.redraws {
             poster = self.redrawn(poster, redraw.clone(), observe)?;
@@ -134,6 +144,7 @@ impl Pipeline {
             precision: self.compute.precision(),
             model: self.id()?.clone(),
             origin,
+            look: None,
             redraws: Vec::new(),
             pixels: String::new(),
         })

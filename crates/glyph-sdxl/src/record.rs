@@ -2,6 +2,7 @@
 
 use std::fmt;
 
+use glyph_nano::Look;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -92,6 +93,8 @@ pub struct Record {
     pub(crate) precision: Precision,
     pub(crate) model: ModelId,
     pub(crate) origin: Origin,
+    /// The embedded model's. It depends on the boxes' colours, and must outlast a change to them.
+    pub(crate) look: Option<Look>,
     pub(crate) redraws: Vec<Redraw>,
     /// A hash, which tells whether another program has changed them since.
     pub(crate) pixels: String,
@@ -105,6 +108,7 @@ struct Stored {
     dtype: String,
     model: ModelId,
     origin: Origin,
+    look: Option<Look>,
     redraws: Vec<Redraw>,
     pixels: String,
 }
@@ -145,9 +149,9 @@ impl Record {
     }
 
     pub(crate) fn to_json(&self) -> String {
-        let Self { design, settings, precision, model, origin, redraws, pixels } = self.clone();
+        let Self { design, settings, precision, model, origin, look, redraws, pixels } = self.clone();
         let (design, dtype) = (serde_json::json!(design), precision.to_string());
-        serde_json::json!(Stored { version: VERSION, design, settings, dtype, model, origin, redraws, pixels })
+        serde_json::json!(Stored { version: VERSION, design, settings, dtype, model, origin, look, redraws, pixels })
             .to_string()
     }
 
@@ -158,7 +162,7 @@ impl Record {
         if let Some(version) = stored["version"].as_u64().filter(|&version| version != VERSION) {
             return Err(Error::Record(format!("its record has version {version}, and this release reads {VERSION}")));
         }
-        let Stored { design, settings, dtype, model, origin, redraws, pixels, .. } =
+        let Stored { design, settings, dtype, model, origin, look, redraws, pixels, .. } =
             serde_json::from_value(stored).map_err(|error| damaged(&error))?;
         let (design, _) = Design::from_json(&design.to_string()).map_err(|error| damaged(&error))?;
         settings.sampler.parse::<crate::Sampler>().map_err(|error| damaged(&error))?;
@@ -168,6 +172,6 @@ impl Record {
         }
         design.size.filter(|size| size.width > 0 && size.height > 0).ok_or_else(|| damaged(&"it has no size"))?;
         let precision = dtype.parse().map_err(|error| damaged(&error))?;
-        Ok(Self { design, settings, precision, model, origin, redraws, pixels })
+        Ok(Self { design, settings, precision, model, origin, look, redraws, pixels })
     }
 }

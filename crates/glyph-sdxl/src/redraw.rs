@@ -76,7 +76,12 @@ impl Pipeline {
             numbers.iter().for_each(|number| takes[number - 1] = Some(seed));
         }
         let areas = redraw.boxes.iter().map(|number| boxes.areas[number - 1]).collect();
-        self.draw(&record.design, &record.options(), Some(&Patch { picture, areas, seed: redraw.seed, takes }), observe)
+        self.draw(
+            (&record.design, &mut record.look.clone()),
+            &record.options(),
+            Some(&Patch { picture, areas, seed: redraw.seed, takes }),
+            observe,
+        )
     }
 
     /// Carries out a redraw whose result is settled.

@@ -5,7 +5,7 @@ use std::ops::ControlFlow;
 use burn::Tensor;
 use glyph_design::Area;
 use glyph_diffusion::{Denoiser, Inpainting, Level, VaeConfig, from_picture, to_picture};
-use glyph_nano::Nano;
+use glyph_nano::{Look, Nano};
 use glyph_nn::{catch_out_of_memory, gaussian_noise};
 
 use crate::checker::{lay_out_for_fusion, lay_out_for_nano, lay_out_for_sdxl};
@@ -62,9 +62,10 @@ pub(crate) fn to_image(pixels: Tensor<4>, size: Size) -> Result<RgbImage, Error>
 }
 
 impl Pipeline {
+    /// The embedded model draws with `look`, and fills it in if there is none yet.
     pub(crate) fn draw(
         &self,
-        design: &Design,
+        (design, look): (&Design, &mut Option<Look>),
         options: &Options,
         patch: Option<&Patch>,
         observe: Observer,
@@ -76,13 +77,15 @@ impl Pipeline {
             Model::Nano(model) => {
                 let takes = patch.map_or(&[][..], |patch| &patch.takes);
                 let (layout, warnings) = lay_out_for_nano(model.catalog(), design, takes, options)?;
+                let reading = model.read(&layout.caption)?;
+                let scene = (reading, *look.insert(look.map_or_else(|| model.look(&layout, reading, seed), Ok)?));
                 // Its cells do not see each other, so it draws only those that are wanted.
                 let (mut image, areas) = match patch {
                     Some(patch) => (patch.picture.clone(), patch.areas.clone()),
                     None => (RgbImage::new(layout.size.width, layout.size.height), vec![Area::whole(layout.size)]),
                 };
                 for area in areas {
-                    let canvas = model.condition_part(&layout, seed, area.grown(crate::MARGIN, layout.size))?;
+                    let canvas = model.condition(&layout, scene, area.grown(crate::MARGIN, layout.size))?;
                     let decode = |pixels| {
                         let (mut whole, part) = (image.clone(), to_image(pixels, canvas.area.size())?);
                         image::imageops::replace(&mut whole, &part, canvas.area.left.into(), canvas.area.top.into());

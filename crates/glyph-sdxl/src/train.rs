@@ -16,6 +16,9 @@ use std::path::Path;
 pub use glyph_align::{AlignRecipe, Alignment};
 pub use glyph_diffusion::{SdxlRecipe, SdxlTraining};
 pub use glyph_nano::{FusionRecipe, FusionTraining, NanoRecipe, NanoTraining};
+pub use glyph_spo::{
+    Judge, PreferenceModel, PreferenceRecipe, PreferenceSource, PreferenceTraining, Rule, SpoRecipe, SpoTraining,
+};
 pub use glyph_train::{
     Forecast, Interrupter, MODEL, Report, Run, Schedule, Task, Team, TrainError, Validation, read_recipe,
 };
@@ -48,4 +51,14 @@ pub fn diffusion(recipe: &Path, compute: &Compute) -> Result<Box<dyn Task>, Trai
         Architecture::Fusion => Box::new(FusionTraining::new(read_recipe(recipe)?, compute)?),
         Architecture::Sdxl => Box::new(SdxlTraining::new(read_recipe(recipe)?, compute)?),
     })
+}
+
+/// A step-aware preference model, from a recipe's file.
+pub fn preference(recipe: &Path, compute: &Compute) -> Result<Box<dyn Task>, TrainError> {
+    Ok(Box::new(PreferenceTraining::new(read_recipe(recipe)?, compute)?))
+}
+
+/// SPO, from a recipe's file. [`SpoTraining::with_judge`] takes a judge of your own.
+pub fn spo(recipe: &Path, compute: &Compute) -> Result<Box<dyn Task>, TrainError> {
+    Ok(Box::new(SpoTraining::new(read_recipe(recipe)?, compute)?))
 }

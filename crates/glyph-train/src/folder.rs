@@ -57,7 +57,7 @@ impl Folder {
     pub fn log_step(&self, report: &Report) -> Result<(), TrainError> {
         let &Report { step, loss, rate, gradient_norm, seconds, .. } = report;
         let always = [("loss", loss), ("rate", rate as f32), ("gradient_norm", gradient_norm), ("seconds", seconds)];
-        self.metrics.append(step, always.into_iter().chain(report.terms.iter().copied()))
+        self.metrics.append(step, always.into_iter().chain(report.terms.iter().chain(&report.notes).copied()))
     }
 
     pub fn log_validation(&self, step: usize, Evaluation { scores, sheet }: &Evaluation) -> Result<(), TrainError> {

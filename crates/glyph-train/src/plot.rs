@@ -5,13 +5,13 @@ use plotters::prelude::*;
 /// A longer log is averaged down to this many points.
 const POINTS: usize = 400;
 
-/// The steps and losses of a log, whose first two columns they are.
+/// The steps and losses of a log, if they are its first two columns.
 fn curve(log: &str) -> Vec<(f64, f64)> {
     let point = |row: &str| {
         let mut cells = row.split(',').map(|cell| cell.parse::<f64>().ok());
         Some((cells.next()??, cells.next()??)).filter(|(_, loss)| loss.is_normal() && *loss > 0.0)
     };
-    let points: Vec<_> = log.lines().filter_map(point).collect();
+    let points: Vec<_> = log.lines().filter(|_| log.starts_with("step,loss")).filter_map(point).collect();
     let mean = |part: &[(f64, f64)]| {
         part.iter()
             .fold((0.0, 0.0), |sum, point| (sum.0 + point.0 / part.len() as f64, sum.1 + point.1 / part.len() as f64))

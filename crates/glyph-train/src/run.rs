@@ -38,6 +38,8 @@ pub struct Report {
     pub loss: f32,
     /// Each term of the loss.
     pub terms: Vec<(&'static str, f32)>,
+    /// The task's other figures.
+    pub notes: Vec<(&'static str, f32)>,
     /// The learning rate.
     pub rate: f64,
     /// Before clipping.
@@ -111,22 +113,25 @@ impl Run<'_> {
         let (started, number) = (Instant::now(), state.step + 1);
         let step = Step::new(task.plan(), number, places, &state.parameters, self.team);
         task.learn(&step)?;
-        let (gradients, terms) = step.finish();
-        let (names, terms): (Vec<_>, Vec<_>) = terms.into_iter().unzip();
-        let terms = to_host(self.team.mean(Tensor::cat(terms, 0), self.compute)?)?;
+        let (gradients, [terms, notes]) = step.finish();
+        let count = terms.len();
+        let (names, values): (Vec<_>, Vec<_>) = terms.into_iter().chain(notes).unzip();
+        let values = to_host(self.team.mean(Tensor::cat(values, 0), self.compute)?)?;
+        let mut terms: Vec<_> = names.into_iter().zip(values).collect();
+        let notes = terms.split_off(count);
         self.compute.finish()?;
         let sample_seconds = started.elapsed().as_secs_f32();
 
         let gradients = gradients.into_iter().map(|gradient| self.team.mean(gradient, self.compute));
         let gradients: Vec<_> = gradients.collect::<Result<_, _>>()?;
-        let (gradient_norm, loss) = (glyph_nn::norm_of(&gradients)?, terms.iter().sum::<f32>());
+        let (gradient_norm, loss) = (glyph_nn::norm_of(&gradients)?, terms.iter().map(|term| term.1).sum::<f32>());
         if !(gradient_norm + loss).is_finite() {
             return Err(TrainError::Diverged(number));
         }
         let rate = task.plan().schedule.rate(number);
         state.update(task, rate, gradients, (CLIP / gradient_norm).min(1.0));
         self.compute.finish()?;
-        let (terms, seconds) = (names.into_iter().zip(terms).collect(), started.elapsed().as_secs_f32());
-        Ok(Report { step: number, loss, terms, rate, gradient_norm, seconds, sample_seconds, scores: Vec::new() })
+        let (seconds, scores) = (started.elapsed().as_secs_f32(), Vec::new());
+        Ok(Report { step: number, loss, terms, notes, rate, gradient_norm, seconds, sample_seconds, scores })
     }
 }

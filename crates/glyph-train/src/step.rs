@@ -16,6 +16,8 @@ type Terms = Vec<(&'static str, Tensor<1>)>;
 
 /// What a task is given to learn from.
 pub struct Step<'a> {
+    /// Counts from 1.
+    pub number: usize,
     /// This process's places in the batch.
     pub places: Range<usize>,
     /// The weights, for passes that need no gradient.
@@ -28,12 +30,13 @@ pub struct Step<'a> {
     first_position: u64,
     gradients: RefCell<Vec<Option<Tensor<1>>>>,
     terms: RefCell<Terms>,
+    notes: RefCell<Terms>,
 }
 
 impl<'a> Step<'a> {
-    /// `number` counts from 1.
     pub(crate) fn new(plan: Plan, number: usize, places: Range<usize>, plain: &'a Parameters, team: &'a Team) -> Self {
         Self {
+            number,
             places,
             plain,
             tracked: plain.tracked(),
@@ -42,6 +45,7 @@ impl<'a> Step<'a> {
             first_position: (number as u64 - 1) * plan.batch as u64,
             gradients: vec![None; plain.tensors.len()].into(),
             terms: RefCell::default(),
+            notes: RefCell::default(),
         }
     }
 
@@ -58,15 +62,26 @@ impl<'a> Step<'a> {
 
     /// Adds the gradient of the sum of `terms` to that of the step, and each term to the log.
     pub fn minimise(&self, terms: Terms, deferred: Deferred) {
-        let mut logged = self.terms.borrow_mut();
-        for (name, term) in &terms {
-            let term = term.clone().inner().cast(DType::F32);
-            match logged.iter_mut().find(|(known, _)| known == name) {
-                Some((_, total)) => *total = total.clone() + term,
-                None => logged.push((name, term)),
-            }
+        terms.iter().for_each(|(name, term)| self.log(name, term.clone()));
+        self.backward(Tensor::cat(terms.into_iter().map(|(_, term)| term).collect(), 0).sum(), deferred);
+    }
+
+    /// Adds to a term of the logged loss.
+    pub fn log(&self, name: &'static str, term: Tensor<1>) {
+        let (mut logged, term) = (self.terms.borrow_mut(), term.inner().cast(DType::F32));
+        match logged.iter_mut().find(|(known, _)| *known == name) {
+            Some((_, total)) => *total = total.clone() + term,
+            None => logged.push((name, term)),
         }
-        let loss = Tensor::cat(terms.into_iter().map(|(_, term)| term).collect(), 0).sum();
+    }
+
+    /// Logs a figure that is no part of the loss. Every process must give it once.
+    pub fn note(&self, name: &'static str, value: Tensor<1>) {
+        self.notes.borrow_mut().push((name, value.inner().cast(DType::F32)));
+    }
+
+    /// Adds a gradient to that of the step.
+    pub fn backward(&self, loss: Tensor<1>, deferred: Deferred) {
         deferred.backward(loss, |found: &mut Gradients| {
             for (total, value) in self.gradients.borrow_mut().iter_mut().zip(self.tracked.tensors.values()) {
                 *total = total.take().into_iter().chain(value.grad_remove(found)).reduce(Tensor::add);
@@ -74,9 +89,10 @@ impl<'a> Step<'a> {
         });
     }
 
-    /// Each tensor's gradient, in the order of the parameters, and the terms.
-    pub(crate) fn finish(self) -> (Vec<Tensor<1>>, Terms) {
+    /// Each tensor's gradient, in the order of the parameters, and the terms and the notes.
+    pub(crate) fn finish(self) -> (Vec<Tensor<1>>, [Terms; 2]) {
         let gradients = self.gradients.into_inner().into_iter().zip(self.plain.tensors.values());
-        (gradients.map(|(found, value)| found.unwrap_or_else(|| value.zeros_like())).collect(), self.terms.into_inner())
+        let gradients = gradients.map(|(found, value)| found.unwrap_or_else(|| value.zeros_like()));
+        (gradients.collect(), [self.terms, self.notes].map(RefCell::into_inner))
     }
 }

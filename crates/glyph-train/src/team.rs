@@ -110,7 +110,7 @@ impl Team {
     }
 
     /// Adds up every process's values.
-    pub(crate) fn sum(&self, values: Vec<f32>) -> Result<Vec<f32>, TrainError> {
+    pub fn sum(&self, values: Vec<f32>) -> Result<Vec<f32>, TrainError> {
         #[cfg(feature = "nccl")]
         if let Some(nccl) = &self.nccl {
             let mut buffer = nccl.stream().clone_htod(&values).map_err(nccl_failure)?;

@@ -1,33 +1,10 @@
 //! The vector that tells every resnet the timestep, the pooled caption and the image's size.
 
-use std::f64::consts::TAU;
-
 use burn::Tensor;
 use glyph_design::Size;
-use glyph_nn::{Activation, Compute, Linear, Weights, activate};
+use glyph_nn::{Activation, Compute, Linear, Sinusoids, Weights, activate};
 
 use crate::UnetConfig;
-
-/// Cosines and then sines, at frequencies that fall from 1 to 1/10,000.
-struct Sinusoids {
-    /// `[1, width / 2]`, in turns and in `f32`.
-    frequencies: Tensor<2>,
-}
-
-impl Sinusoids {
-    fn new(width: usize, compute: &Compute) -> Self {
-        let frequency = |index: usize| (10000_f64.powf(-2.0 * index as f64 / width as f64) / TAU) as f32;
-        Self { frequencies: compute.exact().tensor((0..width / 2).map(frequency).collect(), [1, width / 2]) }
-    }
-
-    /// From `[count]` to `[1, count · width]`.
-    fn forward(&self, values: Tensor<1>) -> Tensor<2> {
-        let turns = values.unsqueeze_dim::<2>(1) * self.frequencies.clone();
-        // A GPU's sine is accurate only near zero.
-        let angles = (turns.clone() - turns.round()) * TAU;
-        Tensor::cat(vec![angles.clone().cos(), angles.sin()], 1).reshape([1, -1])
-    }
-}
 
 struct Perceptron([Linear; 2]);
 

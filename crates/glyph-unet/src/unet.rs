@@ -162,7 +162,7 @@ impl Unet {
         }
     }
 
-    /// `latent` and the result are `[1, rows, columns, 4]`, and `timestep` is one `f32`.
+    /// `latent` and the result are `[images, rows, columns, 4]`, and `timestep` is one `f32`.
     pub fn forward(&self, latent: Tensor<4>, timestep: Tensor<1>, conditioning: &Conditioning) -> Tensor<4> {
         self.run(latent, &mut self.pass(timestep, conditioning))
     }

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
+use serde::de::DeserializeOwned;
 use unicode_normalization::UnicodeNormalization;
 
 use super::row::Row;
@@ -12,16 +13,16 @@ use crate::files::{has_extension, read_text};
 use crate::{Annotation, DataError};
 
 /// Systems differ in their slashes and in how they compose accents.
-fn key(path: &Path) -> PathBuf {
+pub(super) fn key(path: &Path) -> PathBuf {
     path.to_string_lossy().replace('\\', "/").nfc().collect::<String>().into()
 }
 
-fn is_table(file: &Path) -> bool {
+pub(super) fn is_table(file: &Path) -> bool {
     file.file_stem().is_some_and(|stem| stem.eq_ignore_ascii_case("metadata")) && has_extension(file, &["jsonl", "csv"])
 }
 
-/// Each row, with its line.
-fn rows(path: &Path) -> Result<Vec<(usize, Row)>, DataError> {
+/// Each row, with its line. A spreadsheet must have the first of the usual `columns`.
+pub(super) fn rows<Row: DeserializeOwned>(path: &Path, columns: &[&str]) -> Result<Vec<(usize, Row)>, DataError> {
     let text = read_text(path)?;
     if has_extension(path, &["jsonl"]) {
         let lines = (1..).zip(text.lines()).filter(|(_, line)| !line.trim().is_empty());
@@ -36,8 +37,9 @@ fn rows(path: &Path) -> Result<Vec<(usize, Row)>, DataError> {
     let mut reader =
         csv::ReaderBuilder::new().delimiter(delimiter).trim(csv::Trim::All).flexible(true).from_reader(text.as_bytes());
     let header: csv::StringRecord = reader.headers().in_file(path)?.iter().map(str::to_lowercase).collect();
-    if !header.iter().any(|column| column == "file_name") {
-        return Err(DataError::file(path, "its first line must name the columns, with file_name and text among them"));
+    if !header.iter().any(|column| column == columns[0]) {
+        let reason = format!("its first line must name the columns, with {} among them", columns.join(" and "));
+        return Err(DataError::file(path, reason));
     }
     let mut rows = Vec::new();
     for record in reader.records() {
@@ -60,7 +62,7 @@ pub(super) fn entries(files: &[PathBuf]) -> Result<Vec<Entry>, DataError> {
     let pictures = || files.iter().filter(|file| has_extension(file, &PICTURES));
     let mut annotations: BTreeMap<_, Option<Annotation>> = pictures().map(|file| (key(file), None)).collect();
     for table in files.iter().filter(|file| is_table(file)) {
-        for (line, row) in rows(table)? {
+        for (line, row) in rows::<Row>(table, &["file_name", "text"])? {
             let fault = |reason: &str| DataError::file(table, format!("line {line}: {reason}"));
             let name = row.file_name.clone().ok_or_else(|| fault("it has no file_name"))?;
             match annotations.get_mut(&key(&table.with_file_name(&name))) {

@@ -1,6 +1,7 @@
 //! Datasets on disk. We write Hugging Face's imagefolder, and read that and WebDataset.
 
 mod imagefolder;
+mod pairs;
 mod row;
 mod webdataset;
 mod write;
@@ -18,6 +19,7 @@ use crate::error::InFile;
 use crate::files::{files_under, has_extension};
 use crate::provenance::digest;
 use crate::{Annotation, DataError, Sample};
+pub use pairs::{Pair, Pairs};
 pub use write::Shard;
 
 const PICTURES: [&str; 4] = ["png", "jpg", "jpeg", "webp"];

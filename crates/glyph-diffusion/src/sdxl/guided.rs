@@ -4,13 +4,51 @@ use std::cell::RefCell;
 
 use burn::Tensor;
 use burn::tensor::DType;
+use glyph_design::Size;
 use glyph_nn::{Compute, Replay};
-use glyph_unet::{Conditioning, Unet};
+use glyph_unet::{Conditioning, RegionMap, Unet};
 
 use crate::{Denoiser, Level};
 
 /// Recording a step costs four more, which a short run would not win back.
 const STEPS_WORTH_RECORDING: usize = 16;
+
+/// What the UNet is told in one pass.
+pub struct Told {
+    pub(super) pooled: Tensor<2>,
+    pub(super) size: Size,
+    pub(super) text: Option<(Tensor<2>, RegionMap)>,
+}
+
+impl Told {
+    /// What a UNet makes of it.
+    pub fn condition(&self, unet: &Unet) -> Conditioning {
+        unet.condition(self.pooled.clone(), self.size, self.text.as_ref().map(|(tokens, map)| (tokens.clone(), map)))
+    }
+}
+
+/// What the text encoders make of one design.
+pub struct Guidance {
+    pub(super) wanted: Told,
+    pub(super) unwanted: Option<Told>,
+    pub(super) scale: f64,
+}
+
+impl Guidance {
+    /// Each pass, with its weight in the guided noise.
+    pub fn passes(&self) -> Vec<(&Told, f64)> {
+        match &self.unwanted {
+            Some(unwanted) => vec![(&self.wanted, self.scale), (unwanted, 1.0 - self.scale)],
+            None => vec![(&self.wanted, 1.0)],
+        }
+    }
+
+    /// Conditions a UNet on it.
+    pub fn guide<'a>(&self, unet: &'a Unet, compute: &Compute) -> Guided<'a> {
+        let (wanted, unwanted) = (self.wanted.condition(unet), self.unwanted.as_ref().map(|it| it.condition(unet)));
+        Guided { unet, compute: compute.clone(), wanted, unwanted, guidance: self.scale }
+    }
+}
 
 /// The UNet, and all that it has made of one design.
 pub struct Guided<'a> {

@@ -2,18 +2,21 @@
 
 use burn::Tensor;
 use glyph_byt5::GlyphFiles;
-use glyph_nn::{Compute, Inventory, Lora, Precision, TensorFile};
-use glyph_unet::Unet;
+use glyph_nn::{Compute, Inventory, Lora, Precision, TensorFile, WeightsError};
+use glyph_unet::{Unet, UnetConfig};
 
 use super::part::Part;
-use crate::{Guided, NoiseTable, SdxlError, SdxlLayout, SdxlPaths, TextEncoders, VaeConfig, VaeDecoder, VaeEncoder};
+use crate::{
+    Guidance, Guided, NoiseTable, SdxlError, SdxlLayout, SdxlPaths, TextEncoders, Told, VaeConfig, VaeDecoder,
+    VaeEncoder,
+};
 
 /// SDXL with the authors' glyph encoder and LoRA.
-pub struct GlyphSdxl {
+pub struct GlyphSdxl<Network = Unet> {
     /// For the caption and the boxes.
     pub text_encoders: TextEncoders,
     /// With every LoRA merged.
-    pub unet: Unet,
+    pub unet: Network,
     /// The levels that it was trained on.
     pub noise_table: NoiseTable,
     vae: Part<VaeDecoder>,
@@ -35,6 +38,26 @@ pub(super) fn vae_decoder(paths: &SdxlPaths, compute: &Compute) -> Result<Part<V
 impl GlyphSdxl {
     /// Checks every name and shape in every file before it reads the UNet.
     pub fn load(paths: &SdxlPaths, compute: &Compute) -> Result<Self, SdxlError> {
+        Self::load_with(paths, compute, |config, file, loras| file.load(compute, &loras, |it| Unet::new(it, config)))
+    }
+
+    /// Does all the work that is the same at every step. Guidance of 1 or less is none, as in diffusers.
+    pub fn condition(
+        &self,
+        layout: &SdxlLayout,
+        guidance: f64,
+        negative: Option<&str>,
+    ) -> Result<Guided<'_>, SdxlError> {
+        Ok(self.read(layout, guidance, negative)?.guide(&self.unet, &self.compute))
+    }
+}
+
+impl<Network> GlyphSdxl<Network> {
+    pub(super) fn load_with(
+        paths: &SdxlPaths,
+        compute: &Compute,
+        unet: impl FnOnce(&UnetConfig, TensorFile, Vec<Lora>) -> Result<Network, WeightsError>,
+    ) -> Result<Self, SdxlError> {
         let (config, noise_table, unet_file) = (paths.unet_config()?, paths.noise_table()?, paths.unet_file()?);
         let glyph = GlyphFiles::open(&paths.glyph)?;
         let mut loras = vec![Lora::new(glyph.part(glyph_byt5::Part::Lora)?, 1.0)];
@@ -46,41 +69,31 @@ impl GlyphSdxl {
             vae: vae_decoder(paths, compute)?,
             vae_encoder: paths.vae().map(|(config, file)| (config, file.without(|name| !VaeEncoder::owns(name))))?,
             text_encoders: TextEncoders::load(paths, &config, &glyph, compute)?,
-            unet: unet_file.load(compute, &loras, |weights| Unet::new(weights, &config))?,
+            unet: unet(&config, unet_file, loras)?,
             noise_table,
             compute: compute.clone(),
         })
     }
 
-    /// Does all the work that is the same at every step. Guidance of 1 or less is none, as in diffusers.
-    pub fn condition(
-        &self,
-        layout: &SdxlLayout,
-        guidance: f64,
-        negative: Option<&str>,
-    ) -> Result<Guided<'_>, SdxlError> {
-        let read = |(caption, pooled): (Tensor<2>, Tensor<2>), glyphs: Tensor<2>, spans: &[std::ops::Range<usize>]| {
+    /// Runs the text encoders.
+    pub fn read(&self, layout: &SdxlLayout, guidance: f64, negative: Option<&str>) -> Result<Guidance, SdxlError> {
+        let size = layout.canvas();
+        let tell = |(caption, pooled): (Tensor<2>, Tensor<2>), glyphs: Tensor<2>, spans: &[std::ops::Range<usize>]| {
             let map = layout.regions(caption.dims()[0], spans);
-            self.unet.condition(pooled, layout.canvas(), Some((Tensor::cat(vec![caption, glyphs], 0), &map)))
+            Told { pooled, size, text: Some((Tensor::cat(vec![caption, glyphs], 0), map)) }
         };
         let caption = self.text_encoders.clips.encode(&layout.caption)?;
         let glyphs = self.text_encoders.glyphs(&layout.prompt)?.1.cast(self.compute.dtype());
         let unwanted = match negative {
             _ if guidance <= 1.0 => None,
-            None => Some(self.unet.condition(caption.1.zeros_like(), layout.canvas(), None)),
+            None => Some(Told { pooled: caption.1.zeros_like(), size, text: None }),
             // A negative prompt is about the background. Boxes see a token of zeros, as they do without one.
             Some(negative) => {
                 let zeros = glyphs.clone().narrow(0, 0, 1).zeros_like();
-                Some(read(self.text_encoders.clips.encode(negative)?, zeros, &vec![0..1; layout.cells.len()]))
+                Some(tell(self.text_encoders.clips.encode(negative)?, zeros, &vec![0..1; layout.cells.len()]))
             }
         };
-        Ok(Guided {
-            unet: &self.unet,
-            compute: self.compute.clone(),
-            wanted: read(caption, glyphs, &layout.prompt.spans),
-            unwanted,
-            guidance,
-        })
+        Ok(Guidance { wanted: tell(caption, glyphs, &layout.prompt.spans), unwanted, scale: guidance })
     }
 
     /// From `[1, height, width, 3]`, from −1 to 1, to its likeliest latent.

@@ -50,7 +50,7 @@ impl CaptionEncoders {
         let end = second_ids.iter().take_while(|&&id| id != self.0[1].0.end()).count();
         let (second, pooled) = self.0[1].1.run(|clip| {
             let states = clip.states(&second_ids);
-            (states.clone(), clip.pooled(states, end))
+            (states.clone(), clip.pooled(states, &[end]))
         })?;
         Ok((Tensor::cat(vec![first, second], 1), pooled))
     }

@@ -22,7 +22,7 @@ use serde_json::{Map, Value, json};
 
 use crate::network::{CLASSES, LAYERS, Network, SLOTS};
 use crate::sheet::AREA;
-use crate::{Catalog, Nano, NanoFile};
+use crate::{Catalog, Nano, NanoFile, Stylist};
 use batch::Batch;
 pub(crate) use batch::training_sigma;
 pub(crate) use read_back::ReadBack;
@@ -39,7 +39,7 @@ const CODE_RATE_FACTOR: f64 = 6.0;
 /// The embedded model's data and objective.
 pub struct NanoTraining {
     recipe: NanoRecipe,
-    start: Option<TensorFile>,
+    start: Option<NanoFile>,
     repertoire: Repertoire,
     catalog: Catalog,
     /// Those of the validation.
@@ -52,12 +52,7 @@ impl NanoTraining {
     pub fn new(recipe: NanoRecipe, compute: &Compute) -> Result<Self, TrainError> {
         recipe.plan().check()?;
         require([(recipe.batch <= 1024, "`batch` must be from 1 to 1024")])?;
-        let open = |path: &Path| match path {
-            _ if path == Path::new(recipe::EMBEDDED) => NanoFile::embedded(),
-            _ if path.is_dir() => NanoFile::open(&path.join(MODEL)),
-            _ => NanoFile::open(path),
-        };
-        let start = recipe.start.as_deref().map(open).transpose().map_err(TrainError::task)?;
+        let start = recipe.start.as_deref().map(NanoFile::named).transpose().map_err(TrainError::task)?;
         let named = |names: &[String]| names.iter().map(|name| Language::named(name)).collect::<Result<Vec<_>, _>>();
         let known = start.as_ref().map(NanoFile::catalog);
         let repertoire = Repertoire::new(known, &recipe.data.fonts, &named(&recipe.data.languages)?)?;
@@ -84,7 +79,7 @@ impl NanoTraining {
                 ReadBack::check(&languages.iter().collect::<Vec<_>>())?;
             }
         }
-        Ok(Self { recipe, start: start.map(|it| it.file), repertoire, catalog, languages, compute: compute.clone() })
+        Ok(Self { recipe, start, repertoire, catalog, languages, compute: compute.clone() })
     }
 
     fn network(&self, parameters: &Parameters) -> Network {
@@ -141,7 +136,7 @@ impl Task for NanoTraining {
     }
 
     fn earlier(&self) -> Vec<TensorFile> {
-        self.start.iter().cloned().collect()
+        self.start.iter().map(|start| start.file.clone()).collect()
     }
 
     fn treatment(&self, name: &str, entry: &Entry) -> Treatment {
@@ -169,7 +164,8 @@ impl Task for NanoTraining {
     }
 
     fn validate(&self, parameters: &Parameters, validation: &Validation) -> Result<Evaluation, TrainError> {
-        let model = Nano { network: self.network(parameters), catalog: self.catalog.clone() };
+        let stylist = Stylist::untuned(&self.compute.exact());
+        let model = Nano { network: self.network(parameters), stylist, catalog: self.catalog.clone() };
         let batch = Batch::draw(
             &self.repertoire,
             (0..self.recipe.batch as u64).map(|it| ChaCha8Rng::seed_from_u64(!it)).collect(),
@@ -212,11 +208,14 @@ impl Task for NanoTraining {
         let mut fingerprint = json!(self.recipe);
         fingerprint["data"]["fonts"] = fonts.collect::<Map<_, _>>().into();
         fingerprint["data"]["held_out"] = self.languages.iter().map(Language::digest).collect();
-        fingerprint["start"] = self.start.as_ref().map(TensorFile::digest).transpose()?.into();
+        fingerprint["start"] = self.start.as_ref().map(|start| start.file.digest()).transpose()?.into();
         Ok(fingerprint)
     }
 
-    fn save(&self, folder: &Path, tensors: Vec<Named>) -> Result<(), TrainError> {
+    fn save(&self, folder: &Path, mut tensors: Vec<Named>) -> Result<(), TrainError> {
+        if let Some([_, stylist]) = self.start.as_ref().map(NanoFile::parts) {
+            tensors.extend(stylist.read_all(&self.compute)?);
+        }
         Ok(save_tensors(&folder.join(MODEL), tensors, Storage::Compact, self.catalog.to_metadata())?)
     }
 }

@@ -30,7 +30,9 @@ pub fn design(catalog: &Catalog, language: &Language, index: usize) -> Result<De
 pub fn draw(model: &Nano, language: &Language, index: usize, read_back: &mut ReadBack) -> Result<RgbImage, TrainError> {
     let design = design(model.catalog(), language, index)?;
     let layout = model.catalog().lay_out(&design, &mut Vec::new()).map_err(TrainError::task)?;
-    let pixels = model.condition(&layout, index as u64)?.at_once();
+    let reading = model.read(&layout.caption)?;
+    let scene = (reading, model.look(&layout, reading, index as u64)?);
+    let pixels = model.condition(&layout, scene, Area::whole(layout.size))?.at_once();
     let (picture, set) = (to_picture(pixels, layout.size)?.unwrap_or_default(), &layout.boxes[0]);
     let columns = [format!("read_{}", language.code), format!("read_font_{}", model.catalog().fonts[set.font].name)];
     read_back.add((&picture, Area::whole(layout.size)), &design.boxes[0].text, &language.code, columns);

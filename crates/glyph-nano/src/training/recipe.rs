@@ -5,8 +5,7 @@ use std::path::{Path, PathBuf};
 use glyph_train::{Anchored, Plan, Schedule, Validation};
 use serde::{Deserialize, Serialize};
 
-/// As `start`, the model that is part of the program.
-pub const EMBEDDED: &str = "embedded";
+use crate::NanoFile;
 
 /// A recipe with `model = "nano"`.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -40,7 +39,7 @@ pub struct Additions {
 
 impl Anchored for NanoRecipe {
     fn anchor(&mut self, folder: &Path) {
-        let start = self.start.iter_mut().filter(|start| **start != Path::new(EMBEDDED));
+        let start = self.start.iter_mut().filter(|start| **start != Path::new(NanoFile::EMBEDDED));
         start.chain(&mut self.data.fonts).for_each(|path| *path = folder.join(&path));
         glyph_data::anchor_languages(&mut self.data.languages, folder);
         self.validation.iter_mut().for_each(|validation| validation.anchor(folder));

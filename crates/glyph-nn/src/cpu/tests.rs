@@ -205,7 +205,8 @@ fn frozen_layers_pass_gradients_as_trained_ones_do() {
     save_tensors(&path, tensors, Storage::F32, Default::default()).unwrap();
     for (precision, tolerance) in [PRECISIONS[0], PRECISIONS[2]] {
         let compute = Compute::new(DeviceChoice::Cpu, precision).unwrap();
-        let frozen = Frozen::new(TensorFile::open(&path).unwrap(), &compute, (1, |_| false), network).unwrap();
+        let frozen =
+            Frozen::new((TensorFile::open(&path).unwrap(), Vec::new()), &compute, (1, |_| false), network).unwrap();
         assert_same_function(
             [image.iter().product()],
             tolerance,

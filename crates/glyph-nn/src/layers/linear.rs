@@ -86,8 +86,8 @@ impl Linear {
         Self::load(weights, shape, false, None).with_bias(weights, shape[0])
     }
 
-    /// Without a bias.
-    pub fn unbiased(weights: &Weights, shape: [usize; 2]) -> Self {
+    /// Without a bias. Further axes are those of [patches](Self::of_patches).
+    pub fn unbiased<const D: usize>(weights: &Weights, shape: [usize; D]) -> Self {
         Self::load(weights, shape, false, None)
     }
 

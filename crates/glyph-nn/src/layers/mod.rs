@@ -8,6 +8,7 @@ mod embedding;
 mod linear;
 mod norm;
 mod resnet;
+mod sinusoids;
 
 pub use activation::activate;
 pub use attention::{Attention, AttentionLayer, Context};
@@ -17,3 +18,4 @@ pub use embedding::Embedding;
 pub use linear::Linear;
 pub use norm::{GroupNorm, Norm};
 pub use resnet::Resnet;
+pub use sinusoids::Sinusoids;

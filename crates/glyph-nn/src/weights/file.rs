@@ -40,6 +40,11 @@ pub struct TensorFile {
     damage: Arc<OnceLock<String>>,
 }
 
+/// burn has no tensor without axes.
+fn with_an_axis(shape: &[usize]) -> Vec<usize> {
+    if shape.is_empty() { vec![1] } else { shape.into() }
+}
+
 impl TensorFile {
     /// Maps a safetensors file, or opens a `torch.save` archive (`.pt`, `.pth`, `.bin`), whose pickle is never executed.
     pub fn open(path: &Path) -> Result<Self, WeightsError> {
@@ -81,7 +86,7 @@ impl TensorFile {
                 other => Err(format!("{other:?}")),
             };
             let place = Place::Range(bytes.clone(), range(info));
-            (name, Listed { shape: info.shape.clone(), element, place })
+            (name, Listed { shape: with_an_axis(&info.shape), element, place })
         });
         Ok(Self {
             path: path.into(),
@@ -100,7 +105,7 @@ impl TensorFile {
                 pytorch_reader::DType::BF16 => Ok(Element::Bf16),
                 other => Err(format!("{other:?}")),
             };
-            (name, Listed { shape: tensor.shape().to_vec(), element, place: Place::Archive(Arc::new(tensor)) })
+            (name, Listed { shape: with_an_axis(tensor.shape()), element, place: Place::Archive(Arc::new(tensor)) })
         });
         Ok(Self { path: path.into(), tensors: tensors.collect(), metadata: HashMap::new(), damage: Arc::default() })
     }

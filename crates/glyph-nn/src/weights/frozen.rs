@@ -4,28 +4,32 @@ use std::any::Any;
 use std::collections::HashMap;
 use std::sync::{Mutex, PoisonError};
 
-use super::{Inventory, TensorFile, Weights, WeightsError};
+use super::{Inventory, Lora, TensorFile, Weights, WeightsError};
 use crate::Compute;
 
 /// A network's file, and a LoRA that is trained on it. The network is built afresh for each step, and its layers are
 /// read only the first time. See [`Weights::over`].
 pub struct Frozen {
     pub(super) file: TensorFile,
+    pub(super) merged: Vec<Lora>,
     pub(super) rank: usize,
     pub(super) adapted: fn(&str) -> bool,
     layers: Mutex<HashMap<String, Box<dyn Any + Send + Sync>>>,
 }
 
 impl Frozen {
-    /// Checks the file against the constructor. Each linear layer that is `adapted` gets a LoRA of this `rank`.
+    /// Checks the file, and the LoRAs that are `merged` into it, against the constructor. Each linear layer that is
+    /// `adapted` gets a new LoRA of this `rank`.
     pub fn new<Network>(
-        file: TensorFile,
+        (file, merged): (TensorFile, Vec<Lora>),
         compute: &Compute,
         (rank, adapted): (usize, fn(&str) -> bool),
         build: impl FnOnce(&Weights) -> Network,
     ) -> Result<Self, WeightsError> {
-        file.check(&Inventory::of(compute, build))?;
-        Ok(Self { file, rank, adapted, layers: Mutex::default() })
+        let inventory = Inventory::of(compute, build);
+        file.check(&inventory)?;
+        merged.iter().try_for_each(|lora| lora.check(&inventory))?;
+        Ok(Self { file, merged, rank, adapted, layers: Mutex::default() })
     }
 
     /// The file.

@@ -18,8 +18,15 @@ pub struct Lora {
 }
 
 impl Lora {
-    /// A scale of 1 is right for a LoRA whose alpha equals its rank.
+    /// A scale of 1 is right for a LoRA whose alpha equals its rank. Names may start with `unet.`, and may end as older
+    /// versions of diffusers had them.
     pub fn new(file: TensorFile, scale: f32) -> Self {
+        let file = file.renamed(|name| {
+            name.strip_prefix("unet.")
+                .unwrap_or(&name)
+                .replace(".lora.down.weight", DOWN)
+                .replace(".lora.up.weight", UP)
+        });
         let layers = file.names().filter_map(|name| name.strip_suffix(DOWN).or(name.strip_suffix(UP)));
         Self { layers: layers.map(String::from).collect(), file, scale }
     }

@@ -109,11 +109,12 @@ pub struct Weights<'a> {
     gain: f32,
     /// With how much of the prefix is not part of its file's names.
     frozen: Option<(&'a Frozen, usize)>,
+    adapts: bool,
 }
 
 impl<'a> Weights<'a> {
     fn root(source: &'a Source<'a>, compute: &'a Compute) -> Self {
-        Self { source, compute, prefix: String::new(), gain: 1.0, frozen: None }
+        Self { source, compute, prefix: String::new(), gain: 1.0, frozen: None, adapts: true }
     }
 
     /// The tensors under `name`.
@@ -131,6 +132,11 @@ impl<'a> Weights<'a> {
         Self { frozen: Some((frozen, self.prefix.len())), ..self }
     }
 
+    /// With the LoRA that is being trained switched off.
+    pub fn without_lora(self) -> Self {
+        Self { adapts: false, ..self }
+    }
+
     #[cfg(feature = "cpu")]
     pub(crate) fn is_frozen(&self) -> bool {
         self.frozen.is_some()
@@ -146,7 +152,8 @@ impl<'a> Weights<'a> {
 
     /// `A` and `B`, if this is a frozen layer of `shape` on which a LoRA is trained.
     pub(crate) fn lora(&self, shape: [usize; 2]) -> Option<[Tensor<2>; 2]> {
-        let (frozen, _) = self.frozen.filter(|(frozen, root)| (frozen.adapted)(&self.prefix[*root..]))?;
+        let (frozen, _) =
+            self.frozen.filter(|(frozen, root)| self.adapts && (frozen.adapted)(&self.prefix[*root..]))?;
         let trained = Self { frozen: None, ..self.clone() };
         Some(Lora::pair(shape, frozen.rank).map(|(name, shape, init)| trained.tensor(name, shape, init)))
     }
@@ -193,7 +200,7 @@ impl<'a> Weights<'a> {
         match (self.source, self.frozen) {
             (Source::Survey(_), Some(_)) => placeholder(),
             (_, Some((frozen, root))) => {
-                self.read(&frozen.file, &[], &name[root..], shape).expect("a frozen file has been checked")
+                self.read(&frozen.file, &frozen.merged, &name[root..], shape).expect("a frozen file has been checked")
             }
             (Source::Survey(inventory), None) => {
                 let init = match init {

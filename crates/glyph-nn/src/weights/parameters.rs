@@ -9,7 +9,7 @@ use super::{Entry, Init, Inventory, Source, TensorFile, Weights, WeightsError};
 use crate::Compute;
 
 /// The trainable tensors of a network, flat and in `f32`. A network is built from them afresh for each step.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct Parameters {
     /// By the names of an [`Inventory`].
     pub tensors: BTreeMap<String, Tensor<1>>,

@@ -84,7 +84,7 @@ impl Student {
         };
         let adapters = (settings.rank.or(rank).unwrap_or(128), Unet::is_adapted as fn(&str) -> bool);
         Ok(Self {
-            unet: Frozen::new(file, compute, adapters, |weights| Unet::new(weights, &config))?,
+            unet: Frozen::new((file, Vec::new()), compute, adapters, |weights| Unet::new(weights, &config))?,
             frozen_byt5: part(Part::Byt5)?.filter(|_| !settings.train_byt5).map(load).transpose()?,
             mapper: mapper.unwrap_or(T5Sizes { blocks: settings.mapper_blocks.unwrap_or(4), ..encoder.sizes }),
             encoder,

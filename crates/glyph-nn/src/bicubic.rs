@@ -11,7 +11,7 @@ fn cubic(distance: f64, a: f64) -> f64 {
 
 /// For each of `outputs` samples, the weight of each of `inputs`. With antialiasing the kernel widens as the picture
 /// shrinks, has another constant, and ends at the border, where without it the last sample is repeated.
-pub fn weights(outputs: usize, inputs: usize, antialias: bool) -> Vec<Vec<f32>> {
+pub fn bicubic_weights(outputs: usize, inputs: usize, antialias: bool) -> Vec<Vec<f32>> {
     let scale = inputs as f64 / outputs as f64;
     let row = |output: usize| {
         let (centre, mut row) = ((output as f64 + 0.5) * scale - 0.5, vec![0.0; inputs]);
