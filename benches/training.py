@@ -87,7 +87,9 @@ def run(contestant: str, stage: str, model: Path, work: Path) -> Any:
             subprocess.check_output([PROGRAM, "train", stage, work / "recipe.toml", "-o", work / "run", *flags])
         )
     environment = os.environ | allocator() | {"PYTHONPATH": str(BENCHES.parent / "tests/reference")}
-    script, inputs = ("spo_with_pytorch.py", [work]) if stage == "spo" else ("train_with_pytorch.py", [stage, model, work])
+    script, inputs = (
+        ("spo_with_pytorch.py", [work]) if stage == "spo" else ("train_with_pytorch.py", [stage, model, work])
+    )
     command = [sys.executable, BENCHES / "peers" / script, *inputs, dtype]
     return json.loads(subprocess.check_output(list(map(str, command)), env=environment))
 

@@ -10,7 +10,10 @@ from random_model import randomised, write_json, write_tokenizer
 from torch import nn
 from transformers import CLIPConfig, CLIPModel, CLIPTokenizer
 
-MEANS, DEVIATIONS = torch.tensor([0.48145466, 0.4578275, 0.40821073]), torch.tensor([0.26862954, 0.26130258, 0.27577711])
+MEANS, DEVIATIONS = (
+    torch.tensor([0.48145466, 0.4578275, 0.40821073]),
+    torch.tensor([0.26862954, 0.26130258, 0.27577711]),
+)
 VOCABULARY = 530
 CAPTION = "The poster, and a morning in Köln!"
 # Parts of poster.png, as width and height.

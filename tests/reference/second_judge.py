@@ -14,7 +14,7 @@ import numpy as np
 from PIL import Image
 from rapidocr import RapidOCR
 
-QUOTES = str.maketrans("‘’“”„–—", "''\"\"\"--")
+QUOTES = str.maketrans("‘’“”„–—", '\'\'"""--')
 
 
 def canonical(text: str) -> str:

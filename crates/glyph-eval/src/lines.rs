@@ -16,6 +16,8 @@ const FRAGMENT: f32 = 0.38;
 const ACCENT: [f32; 2] = [0.7, 0.25];
 /// Two lines touch where a row has under this share of the edges of the busiest rows above and below it.
 const VALLEY: f32 = 0.1;
+/// A row with more edges than this crosses ten characters or so.
+const BUSY_ROW: f32 = 60.0;
 /// The heights, in pixels, of lines whose square characters may touch.
 const CROWDED_LINES: Range<usize> = 12..28;
 
@@ -25,10 +27,9 @@ pub fn lines_in(picture: &RgbImage, area: Area, square: bool) -> Vec<RgbImage> {
     let edges = edges(picture, area, [1, 0]);
     let inked: Vec<_> = (0..edges.len()).filter(|&row| !edges[row].is_empty()).collect();
     let runs = inked.chunk_by(|a, b| a + 1 == *b).map(|run| run[0]..run[run.len() - 1] + 1);
-    let lines = with_fragments(match square {
-        true => whole_squares(runs, &self::edges(picture, area, [0, 1])),
-        false => runs.flat_map(|run| split_at_valleys(run, &edges)).collect(),
-    });
+    let runs = runs.flat_map(|run| split_at_valleys(run, &edges));
+    let runs = if square { whole_squares(runs, &self::edges(picture, area, [0, 1])) } else { runs.collect() };
+    let lines = with_fragments(runs, &edges);
     let cut = |(index, rows): (usize, &Range<usize>)| {
         let (columns, margin) = (extent(&edges[rows.clone()]), (rows.len() as u32 / if square { 5 } else { 8 }).max(2));
         let [top, bottom] = [rows.start, rows.end].map(|row| area.top + row as u32);
@@ -63,12 +64,12 @@ fn extent(rows: &[Vec<u32>]) -> Range<u32> {
     columns().min().unwrap_or(0)..columns().max().unwrap_or(0) + 1
 }
 
-/// Parts lines whose descenders and ascenders share rows.
+/// Parts lines whose descenders and ascenders share rows, or that an edge of the background runs through.
 fn split_at_valleys(rows: Range<usize>, edges: &[Vec<u32>]) -> Vec<Range<usize>> {
     let peak = |rows: Range<usize>| edges[rows].iter().map(Vec::len).max().unwrap_or(0) as f32;
     let is_valley = |&row: &usize| (edges[row].len() as f32) < VALLEY * peak(rows.start..row).min(peak(row..rows.end));
     // A few letters can have such a valley by chance, and a long line cannot.
-    let is_long = extent(&edges[rows.clone()]).len() > 3 * rows.len();
+    let is_long = extent(&edges[rows.clone()]).len() > 3 * rows.len() || peak(rows.clone()) > BUSY_ROW;
     let middle = |row: usize| row.abs_diff((rows.start + rows.end) / 2);
     match rows.clone().filter(is_valley).min_by_key(|&row| (edges[row].len(), middle(row))).filter(|_| is_long) {
         Some(row) => [rows.start..row, row..rows.end].into_iter().flat_map(|it| split_at_valleys(it, edges)).collect(),
@@ -91,7 +92,8 @@ fn whole_squares(runs: impl Iterator<Item = Range<usize>>, tops_and_bottoms: &[V
             // Small characters run into each other, which makes two lines look the same.
             let is_plain = !CROWDED_LINES.contains(&above.len()) || !CROWDED_LINES.contains(&run.len());
             let is_close = ((run.start - above.end) as f32) < 0.25 * height;
-            is_plain && is_close && [above, &run].iter().any(|rows| wide_share(rows, 0.62 * height) > 0.4)
+            let wide = [above, &run].iter().filter(|rows| wide_share(rows, 0.62 * height) > 0.4).count();
+            is_plain && wide >= if is_close { 1 } else { 2 }
         });
         match slices {
             Some(above) => above.end = run.end,
@@ -102,12 +104,13 @@ fn whole_squares(runs: impl Iterator<Item = Range<usize>>, tops_and_bottoms: &[V
 }
 
 /// Joins accents to the nearest line, and drops specks that are near none.
-fn with_fragments(runs: Vec<Range<usize>>) -> Vec<Range<usize>> {
+fn with_fragments(runs: Vec<Range<usize>>, edges: &[Vec<u32>]) -> Vec<Range<usize>> {
     let tallest = runs.iter().map(Range::len).max().unwrap_or(0) as f32;
     let is_line = |run: &Range<usize>| {
         let sits_on_another =
             runs.iter().any(|below| (run.end..run.end + (ACCENT[1] * tallest) as usize).contains(&below.start));
-        run.len() as f32 >= tallest * if sits_on_another { ACCENT[0] } else { FRAGMENT }
+        let is_sparse = edges[run.clone()].iter().all(|row| row.len() as f32 <= BUSY_ROW);
+        run.len() as f32 >= tallest * if sits_on_another && is_sparse { ACCENT[0] } else { FRAGMENT }
     };
     let (mut lines, fragments): (Vec<_>, Vec<_>) = runs.iter().cloned().partition(is_line);
     for fragment in fragments {
@@ -119,4 +122,38 @@ fn with_fragments(runs: Vec<Range<usize>>) -> Vec<Range<usize>> {
         }
     }
     lines
+}
+
+#[cfg(test)]
+mod tests {
+    use glyph_design::{Design, Size, TextBox};
+
+    use super::*;
+
+    fn typeset(text: &str, height: f64) -> RgbImage {
+        let (design, canvas) =
+            (Design::new("").text(TextBox::new(text).at([0.0, 0.0, 1.0, height])), Size::new(512, 512));
+        crate::typesetter::typeset(&design.place(canvas, &mut Vec::new()).unwrap()[0], canvas).unwrap()
+    }
+
+    fn count(page: &RgbImage, square: bool) -> usize {
+        lines_in(page, Area::whole(page.dimensions().into()), square).len()
+    }
+
+    #[test]
+    fn accents_and_the_parts_of_syllables_stay_in_their_line() {
+        for (text, square) in [("río", false), ("ÉÈ", false), ("극장", true), ("주말", true), ("二三", true)] {
+            assert_eq!(count(&typeset(text, 0.15), square), 1, "{text}");
+        }
+    }
+
+    #[test]
+    fn an_edge_of_the_background_does_not_join_lines() {
+        for (line, square) in [("Open every morning at nine", false), ("春节音乐会明天下午开始报名欢迎", true)]
+        {
+            let mut page = typeset(&[line; 3].join("\n"), 0.2);
+            (0..page.height()).for_each(|y| page.put_pixel(100, y, [0; 3].into()));
+            assert_eq!(count(&page, square), 3, "{line}");
+        }
+    }
 }

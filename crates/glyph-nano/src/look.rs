@@ -21,16 +21,12 @@ impl Look {
         self.0.map(|value| (0.8 * value).tanh())
     }
 
-    /// The scene slides sideways, and grows by up to an eighth from its top or its bottom edge.
+    /// The scene slides sideways, and may grow by an eighth. It grows downwards, since a cut moon shows and a cut hill does not.
     pub(crate) fn view(self, size: Size) -> View {
         let [pan, framing, ..] = self.bounded();
-        let zoom = 1.0 + 0.125 * framing.abs();
+        let zoom = 1.0 + 0.125 * framing.max(0.0);
         let shown = size.width as f32 / size.height as f32 / zoom;
-        View {
-            left: (PERIOD - shown) / 2.0 + 0.25 * pan * shown.min(1.0),
-            top: if framing > 0.0 { 1.0 - zoom.recip() } else { 0.0 },
-            height: size.height as f32 * zoom,
-        }
+        View { left: (PERIOD - shown) / 2.0 + 0.25 * pan * shown.min(1.0), height: size.height as f32 * zoom }
     }
 
     /// From a palette from −1 to 1 to `[LAYERS, 3]`. Powers change a colour's tone and keep its hue.

@@ -13,9 +13,8 @@ pub type Reading = [usize; 3];
 /// The part of a scene that a canvas shows.
 #[derive(Clone, Copy, Debug)]
 pub struct View {
-    /// Where in the scene the canvas's corner is, in heights.
+    /// The scene's x at the canvas's left edge, in heights.
     pub left: f32,
-    pub top: f32,
     /// The scene's, in pixels.
     pub height: f32,
 }
@@ -23,7 +22,7 @@ pub struct View {
 impl View {
     /// From pixels on the canvas to heights in the scene.
     pub fn point(&self, [x, y]: [f32; 2]) -> [f32; 2] {
-        [self.left + x / self.height, self.top + y / self.height]
+        [self.left + x / self.height, y / self.height]
     }
 }
 

@@ -87,7 +87,7 @@ impl Poster {
         } else {
             log_uniform(&mut random, 32.0, 320.0)
         };
-        let view = View { left: random.random_range(0.0..PERIOD), top: 0.0, height };
+        let view = View { left: random.random_range(0.0..PERIOD), height };
 
         let mut batch = Batch { captions: vec![caption(&scene, &mut random)], ..Batch::default() };
         let class = |hue: Option<Hue>| hue.map_or(Hue::COUNT, Hue::index);
