@@ -129,7 +129,7 @@ struct Probe {
 impl Probe {
     fn case(&self) -> (Box<dyn Prompted + '_>, [Tensor<4>; 2]) {
         let model = self.policy.prompt(&Design::new("dusk").size(32, 32).text(TextBox::new("Hi"))).unwrap();
-        let tensors = [1, 2].map(|seed| latents(&*model, 1, seed) * 1e-3_f32.powi(seed as i32 - 1));
+        let tensors = [1, 2].map(|seed| latents(&*model, 2, seed) * 1e-3_f32.powi(seed as i32 - 1));
         (model, tensors)
     }
 }

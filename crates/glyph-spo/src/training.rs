@@ -105,11 +105,14 @@ impl SpoTraining {
         let loss = pair_losses(ratios, self.recipe.spo.beta).sum() * weight;
         step.log("preference", loss.clone());
         let mut gradients = loss.backward();
-        for (start, estimate) in starts.iter().zip(estimates) {
-            let slope = estimate.grad_remove(&mut gradients).expect("every start is in a pair");
-            if to_host(slope.clone().abs().sum())?[0] != 0.0 {
-                model.backward(step, start.noisy.clone(), start.step.from, slope);
-            }
+        let slopes = estimates.iter().map(|it| it.grad_remove(&mut gradients).expect("every start is in a pair"));
+        let mut sloped = Vec::new();
+        for (start, slope) in starts.iter().zip(slopes) {
+            sloped.extend((to_host(slope.clone().abs().sum())?[0] != 0.0).then_some((start, slope)));
+        }
+        for batch in sloped.chunk_by(|a, b| a.0.step == b.0.step) {
+            let (noisy, slopes) = batch.iter().map(|(start, slope)| (start.noisy.clone(), slope.clone())).unzip();
+            model.backward(step, Tensor::cat(noisy, 0), batch[0].0.step.from, Tensor::cat(slopes, 0));
         }
         Ok(())
     }

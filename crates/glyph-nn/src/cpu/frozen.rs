@@ -1,8 +1,8 @@
 //! Layers whose packed weights never change, but through which a gradient can pass. The way back needs the weights
-//! transposed. They are packed so from the file for each pass, because a second copy would double their memory.
+//! transposed. Large ones are packed so from the file for each pass, because a second copy would double their memory.
 
 use std::ops::Range;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use burn::Tensor;
 use glyph_kernels::{Convolution, Dense, Isa, Resample};
@@ -12,8 +12,26 @@ use super::{given, live_format, onto, operand, packed_convolve, packed_linear, w
 use crate::weights::Unread;
 use crate::{GroupNorm, Precision};
 
+/// A layer of fewer weights keeps its transpose. Such layers are about 2% of SDXL, and nearly all of a small model.
+const SMALL: usize = 1 << 20;
+
+fn with_transpose<T>(
+    kept: &OnceLock<T>,
+    weights: usize,
+    pack: impl FnOnce() -> T,
+    apply: impl FnOnce(&T) -> Vec<f32>,
+) -> Vec<f32> {
+    if let Some(transpose) = kept.get() {
+        return apply(transpose);
+    }
+    // Packing waits on the pool, whose thread may come back here meanwhile, so it must hold no lock.
+    let transpose = pack();
+    if weights < SMALL { apply(kept.get_or_init(|| transpose)) } else { apply(&transpose) }
+}
+
 pub struct FrozenDense {
     dense: Dense,
+    transpose: OnceLock<Dense>,
     read: Unread,
     /// Its rows of the stored matrix.
     rows: Range<usize>,
@@ -26,7 +44,7 @@ impl FrozenDense {
         let (isa, stored) = (Isa::best(), read());
         let row = |index, row: &mut [f32]| stored.row(rows.start + index, row);
         let dense = Dense::new(isa, weight_format(isa, precision), [rows.len(), inputs], &row);
-        Arc::new(Self { dense, read, rows, inputs, precision })
+        Arc::new(Self { dense, transpose: OnceLock::new(), read, rows, inputs, precision })
     }
 
     /// `bias` is frozen too.
@@ -46,15 +64,18 @@ impl FrozenDense {
     }
 
     fn go_back(&self, slope: &[f32]) -> Vec<f32> {
-        let (isa, stored) = (Isa::best(), (self.read)());
-        let row = |index, row: &mut [f32]| stored.row(self.rows.start + index, row);
-        Dense::transposed_from(isa, live_format(self.precision), [self.rows.len(), self.inputs], &row)
-            .apply(slope, None)
+        let pack = || {
+            let (stored, shape) = ((self.read)(), [self.rows.len(), self.inputs]);
+            let row = |index, row: &mut [f32]| stored.row(self.rows.start + index, row);
+            Dense::transposed_from(Isa::best(), live_format(self.precision), shape, &row)
+        };
+        with_transpose(&self.transpose, self.rows.len() * self.inputs, pack, |it| it.apply(slope, None))
     }
 }
 
 pub struct FrozenConvolution {
     convolution: Convolution,
+    transpose: OnceLock<Convolution>,
     read: Unread,
     channels: [usize; 2],
     resample: Resample,
@@ -66,7 +87,7 @@ impl FrozenConvolution {
         let (isa, stored) = (Isa::best(), read());
         let row = |index, row: &mut [f32]| stored.row(index, row);
         let convolution = Convolution::new(isa, weight_format(isa, precision), channels, resample, &row);
-        Arc::new(Self { convolution, read, channels, resample, precision })
+        Arc::new(Self { convolution, transpose: OnceLock::new(), read, channels, resample, precision })
     }
 
     /// For operands that need no gradient.
@@ -87,7 +108,10 @@ impl FrozenConvolution {
     }
 
     fn go_back(&self, shape: [usize; 3], slope: &[f32]) -> Vec<f32> {
-        let (format, weights) = (live_format(self.precision), (self.read)().values());
-        Convolution::transposed(Isa::best(), format, self.channels, &weights).go_back(self.resample, shape, slope)
+        let pack = || {
+            Convolution::transposed(Isa::best(), live_format(self.precision), self.channels, &(self.read)().values())
+        };
+        let weights = 9 * self.channels[0] * self.channels[1];
+        with_transpose(&self.transpose, weights, pack, |it| it.go_back(self.resample, shape, slope))
     }
 }

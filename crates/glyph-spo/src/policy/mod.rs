@@ -106,7 +106,7 @@ pub trait Prompted {
         run: &mut dyn FnMut(&dyn Denoiser) -> Result<(), TrainError>,
     ) -> Result<(), TrainError>;
 
-    /// Adds a loss's gradient to the step, given its `slope` along the estimate that the denoiser makes of `noisy`.
+    /// Adds a loss's gradient to the step, given its `slope` along the denoiser's estimates of a `noisy` batch.
     fn backward(&self, step: &Step, noisy: Tensor<4>, level: Level, slope: Tensor<4>);
 
     /// A picture for each latent of a batch.

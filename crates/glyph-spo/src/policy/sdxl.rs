@@ -100,22 +100,24 @@ impl Prompted for Poster<'_> {
         Ok(model.unet.frozen.file().check_undamaged()?)
     }
 
-    /// Guidance is a weighted sum of passes, so they are differentiated one at a time.
+    /// Guidance is a weighted sum of passes, so they are differentiated one at a time. To save memory, so are latents.
     fn backward(&self, step: &Step, noisy: Tensor<4>, Level { sigma, timestep }: Level, slope: Tensor<4>) {
-        let SdxlPolicy { model, compute, .. } = self.policy;
+        let &SdxlPolicy { ref model, ref compute, checkpointing, .. } = self.policy;
         let build = |parameters: &Parameters| parameters.build(compute, |weights| model.unet.build(weights.at("unet")));
-        let (latent, twin) =
-            ((noisy / sigma.hypot(1.0)).cast(compute.dtype()), self.policy.checkpointing.then(|| build(step.plain)));
-        for (told, weight) in self.guidance.passes() {
-            let unet = build(&step.tracked);
-            let conditioning = told.condition(&unet);
-            let mut deferred = Deferred::default();
-            let (latent, timestep) = (latent.clone(), compute.number(timestep));
-            let noise = match &twin {
-                Some(twin) => unet.forward_deferred(latent, timestep, &conditioning, twin, &mut deferred),
-                None => unet.forward(latent, timestep, &conditioning),
-            };
-            step.backward((noise.cast(DType::F32) * (slope.clone() * (-sigma * weight))).sum(), deferred);
+        let (parts, twin) = (if checkpointing { noisy.dims()[0] } else { 1 }, checkpointing.then(|| build(step.plain)));
+        let latents = (noisy / sigma.hypot(1.0)).cast(compute.dtype()).chunk(parts, 0);
+        for (latent, slope) in latents.into_iter().zip(slope.chunk(parts, 0)) {
+            for (told, weight) in self.guidance.passes() {
+                let unet = build(&step.tracked);
+                let conditioning = told.condition(&unet);
+                let mut deferred = Deferred::default();
+                let (latent, timestep) = (latent.clone(), compute.number(timestep));
+                let noise = match &twin {
+                    Some(twin) => unet.forward_deferred(latent, timestep, &conditioning, twin, &mut deferred),
+                    None => unet.forward(latent, timestep, &conditioning),
+                };
+                step.backward((noise.cast(DType::F32) * (slope.clone() * (-sigma * weight))).sum(), deferred);
+            }
         }
     }
 
