@@ -14,8 +14,9 @@ const STYLE: &str =
     "body { font: 15px/1.5 system-ui, sans-serif; max-width: 70rem; margin: 2rem auto; padding: 0 1rem }
 table { border-collapse: collapse } th, td { padding: .2rem .6rem; border-bottom: 1px solid #ddd }
 .figures td { text-align: right; white-space: nowrap; font-variant-numeric: tabular-nums }
-figure { display: flex; flex-wrap: wrap; gap: 1rem; align-items: start; margin: 2rem 0 } img { width: 22rem }
-figcaption { flex: 1 } figcaption td { white-space: pre-wrap } .wrong { background: #fde3e0 } svg { max-width: 48rem }";
+figure { display: flex; flex-wrap: wrap; gap: 1rem; align-items: flex-start; margin: 2rem 0 } img { width: 22rem }
+figcaption { flex: 1 } figcaption table { width: 100%; table-layout: fixed } figcaption td { white-space: pre-wrap }
+.wrong { background: #fde3e0 } svg { max-width: 48rem }";
 
 impl Report {
     /// The table, a chart, and the worst posters beside their readings. `image` gives a poster, if it has one.
