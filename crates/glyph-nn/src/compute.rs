@@ -149,6 +149,15 @@ impl Compute {
         Self { precision, ..self.clone() }
     }
 
+    /// The same device with the range of `f32` and no 8-bit products. On the CPU only weights are ever in f16.
+    pub fn wide_ranged(&self) -> Self {
+        match self.dtype() {
+            DType::F16 if self.has_cuda_kernels() => Self { precision: Precision::Bf16, ..self.clone() },
+            DType::F16 => self.exact(),
+            _ => self.unquantised(),
+        }
+    }
+
     /// The same device, for a network whose every weight is used just once: keeping a packed copy would only cost memory.
     pub fn streaming(&self) -> Self {
         Self { streams: true, ..self.clone() }
@@ -172,6 +181,14 @@ impl Compute {
     /// Whether this is the processor.
     pub fn on_cpu(&self) -> bool {
         self.choice == DeviceChoice::Cpu
+    }
+
+    /// Whether it multiplies with cuBLASLt and attends with our CUDA kernels.
+    pub fn has_cuda_kernels(&self) -> bool {
+        #[cfg(feature = "cuda")]
+        return crate::cuda::serves(&self.device);
+        #[cfg(not(feature = "cuda"))]
+        false
     }
 
     /// The type of activations.
@@ -221,6 +238,8 @@ impl fmt::Display for Compute {
         write!(f, "{}", self.choice)?;
         if self.on_cpu() {
             write!(f, " ({}, {} threads)", glyph_kernels::Isa::best().name(), rayon::current_num_threads())?;
+        } else if self.has_cuda_kernels() {
+            f.write_str(" (cuBLASLt)")?;
         }
         write!(f, " in {}", self.precision)
     }

@@ -22,7 +22,7 @@ fn devices(kind: DeviceType) -> Vec<Device> {
 
 #[cfg(feature = "cuda")]
 pub fn cuda(index: usize) -> Option<Device> {
-    devices(DeviceType::Cuda).into_iter().nth(index)
+    devices(DeviceType::Cuda).into_iter().nth(index).inspect(|device| crate::cuda::admit(index, device))
 }
 
 /// The most powerful adapter. One that is emulated on the processor counts only if `emulated` is allowed.

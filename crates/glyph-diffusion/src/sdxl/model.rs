@@ -2,7 +2,7 @@
 
 use burn::Tensor;
 use glyph_byt5::GlyphFiles;
-use glyph_nn::{Compute, Inventory, Lora, Precision, TensorFile, WeightsError};
+use glyph_nn::{Compute, Inventory, Lora, TensorFile, WeightsError};
 use glyph_unet::{Unet, UnetConfig};
 
 use super::part::Part;
@@ -25,13 +25,9 @@ pub struct GlyphSdxl<Network = Unet> {
     compute: Compute,
 }
 
-/// SDXL's own VAE overflows f16. On the CPU only its weights would be that narrow.
-pub(super) fn for_vae(compute: &Compute) -> Compute {
-    if compute.precision() == Precision::F16 && !compute.on_cpu() { compute.exact() } else { compute.unquantised() }
-}
-
+/// SDXL's own VAE overflows f16.
 pub(super) fn vae_decoder(paths: &SdxlPaths, compute: &Compute) -> Result<Part<VaeDecoder>, SdxlError> {
-    let ((config, file), compute) = (paths.vae()?, for_vae(compute));
+    let ((config, file), compute) = (paths.vae()?, compute.wide_ranged());
     Ok(Part::new(file.without(VaeEncoder::owns), compute, move |weights| VaeDecoder::new(weights, &config))?)
 }
 
@@ -99,7 +95,7 @@ impl<Network> GlyphSdxl<Network> {
     /// From `[1, height, width, 3]`, from −1 to 1, to its likeliest latent.
     pub fn encode(&self, pixels: Tensor<4>) -> Result<Tensor<4>, SdxlError> {
         let (config, file) = self.vae_encoder.clone();
-        let encoder = Part::new(file, for_vae(&self.compute), move |weights| VaeEncoder::new(weights, &config))?;
+        let encoder = Part::new(file, self.compute.wide_ranged(), move |weights| VaeEncoder::new(weights, &config))?;
         let [mean, _] = encoder.run(|encoder| encoder.forward(pixels))?;
         Ok(mean)
     }

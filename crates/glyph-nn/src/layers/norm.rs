@@ -1,6 +1,8 @@
 use burn::Tensor;
 
-use crate::{Init, Weights, portable};
+#[cfg(feature = "cuda")]
+use crate::cuda;
+use crate::{Activation, Init, Weights, activate, portable};
 
 /// A norm over each token's channels.
 pub struct Norm {
@@ -35,6 +37,10 @@ impl Norm {
         if crate::cpu::holds(&x) {
             return crate::cpu::row_norm(x, self.weight.clone(), self.bias.clone(), self.epsilon);
         }
+        #[cfg(feature = "cuda")]
+        if cuda::holds([&x]) && cuda::holds(self.bias.iter().chain([&self.weight])) {
+            return cuda::row_norm(x, self.weight.clone(), self.bias.clone(), self.epsilon);
+        }
         portable::row_norm(x, self.weight.clone(), self.bias.clone(), self.epsilon)
     }
 }
@@ -60,6 +66,19 @@ impl GroupNorm {
         if crate::cpu::holds(&x) {
             return crate::cpu::group_norm(self, x);
         }
+        #[cfg(feature = "cuda")]
+        if cuda::holds([&x]) && cuda::holds([&self.weight, &self.bias]) {
+            return cuda::group_norm(self, x, false);
+        }
         portable::group_norm(x, self.groups, self.weight.clone(), self.bias.clone(), self.epsilon)
+    }
+
+    /// `silu(forward(x))`
+    pub(crate) fn activated(&self, x: Tensor<4>) -> Tensor<4> {
+        #[cfg(feature = "cuda")]
+        if cuda::holds([&x]) && cuda::holds([&self.weight, &self.bias]) {
+            return cuda::group_norm(self, x, true);
+        }
+        activate(Activation::Silu, self.forward(x), None)
     }
 }

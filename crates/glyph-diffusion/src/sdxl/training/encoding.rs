@@ -38,7 +38,7 @@ impl Encoders {
         let clips = [paths.clip("text_encoder")?.1.digest()?, paths.clip("text_encoder_2")?.1.digest()?];
         let fingerprint = json!({"vae": [file.digest()?, config], "text_encoders": clips});
         let file = file.without(|name| !VaeEncoder::owns(name));
-        let vae = Part::new(file, compute.unquantised(), move |weights| VaeEncoder::new(weights, &config))?;
+        let vae = Part::new(file, compute.wide_ranged(), move |weights| VaeEncoder::new(weights, &config))?;
         Ok(Self { vae, clips: CaptionEncoders::load(paths, unet, compute)?, fingerprint, exact: compute.exact() })
     }
 
