@@ -5,7 +5,7 @@ use std::path::Path;
 use std::time::Duration;
 
 use anyhow::bail;
-use glyph_diffusion::{Denoiser, GlyphFiles, GlyphSdxl, Sampler, SdxlCatalog, SdxlPaths};
+use glyph_diffusion::{Denoiser, GlyphSdxl, Sampler, SdxlPaths};
 use glyph_kernels::{Format, Isa};
 use glyph_nn::{Compute, Precision, Storage, TensorFile, save_tensors, to_host};
 use glyph_sdxl::Design;
@@ -35,10 +35,10 @@ fn main() -> anyhow::Result<()> {
 }
 
 fn compete(model: &Path, work: &Path, compute: &Compute, steps: usize) -> anyhow::Result<()> {
-    let paths = SdxlPaths { base: model.join("sdxl"), glyph: model.join("glyph"), ..SdxlPaths::default() };
-    let catalog = SdxlCatalog::new(GlyphFiles::open(&paths.glyph)?.fonts, &paths.unet_config()?);
-    let layout = catalog.lay_out(&Design::open(work.join("design.json"))?.0, false, &mut Vec::new())?;
-    let sdxl = GlyphSdxl::load(&paths, compute)?;
+    let paths = SdxlPaths { base: model.join("sdxl"), glyph: Some(model.join("glyph")), ..SdxlPaths::default() };
+    let files = paths.open(compute)?;
+    let layout = files.catalog().lay_out(&Design::open(work.join("design.json"))?.0, false, &mut Vec::new())?;
+    let sdxl = GlyphSdxl::load(&files, None, compute)?;
     let guided = sdxl.condition(&layout, 5.0, None)?;
     let file = TensorFile::open(&work.join("noise.safetensors"))?;
     let noise = compute.exact().tensor::<4>(file.values("noise")?, file.shape("noise")?).permute([0, 2, 3, 1]);
@@ -61,7 +61,9 @@ fn compete(model: &Path, work: &Path, compute: &Compute, steps: usize) -> anyhow
         pixels = to_host(sdxl.decode(noise.clone())?.permute([0, 3, 1, 2]))?;
         println!("decoded");
     }
-    let results =
-        [("noise", predicted), ("pixels", pixels)].map(|(name, values)| (name.into(), vec![values.len()], values));
+    let results = [("noise", predicted), ("pixels", pixels)].map(|(name, values)| {
+        let shape = [values.len()];
+        (name.into(), shape.into(), compute.exact().tensor(values, shape))
+    });
     Ok(save_tensors(&work.join("result.safetensors"), results, Storage::F32, Default::default())?)
 }

@@ -1,15 +1,17 @@
 //! Where the reference outputs are, and how ours are compared with them.
 
+mod compatibility;
 mod training;
 
 use std::path::{Path, PathBuf};
 
 use burn::Tensor;
 use glyph_design::{Area, Design};
-use glyph_diffusion::{GlyphFiles, GlyphSdxl, SdxlCatalog, SdxlLayout, SdxlPaths};
+use glyph_diffusion::{GlyphSdxl, SdxlLayout, SdxlPaths};
 use glyph_nn::{Compute, DeviceChoice, Precision, to_host};
 use safetensors::{Dtype, SafeTensors};
 
+pub use compatibility::{compatibility, draw, last_latent, refusal, rewrite, save_ones};
 pub use training::{Stage, Workshop};
 
 /// A path in the repository.
@@ -29,7 +31,7 @@ pub fn golden() -> PathBuf {
 
 /// The model in a folder that has `sdxl/` and `glyph/`.
 pub fn model_in(folder: &Path) -> SdxlPaths {
-    SdxlPaths { base: folder.join("sdxl"), glyph: folder.join("glyph"), ..SdxlPaths::default() }
+    SdxlPaths { base: folder.join("sdxl"), glyph: Some(folder.join("glyph")), ..SdxlPaths::default() }
 }
 
 /// The fixtures' tiny SDXL, in `f32`.
@@ -54,10 +56,9 @@ pub fn assert_differ_only_in(before: &image::RgbImage, after: &image::RgbImage, 
 
 /// The model in `folder`, and the layout and expected outputs of its case `name`.
 pub fn load_case(folder: &Path, name: &str, compute: &Compute) -> (GlyphSdxl, SdxlLayout, Expected) {
-    let (paths, case) = (model_in(folder), folder.join("cases").join(name));
-    let catalog = SdxlCatalog::new(GlyphFiles::open(&paths.glyph).unwrap().fonts, &paths.unet_config().unwrap());
-    let layout = catalog.lay_out(&Design::open(case.join("design.json")).unwrap().0, false, &mut Vec::new()).unwrap();
-    (GlyphSdxl::load(&paths, compute).unwrap(), layout, Expected::of(&case))
+    let (files, case) = (model_in(folder).open(compute).unwrap(), folder.join("cases").join(name));
+    let layout = files.catalog().lay_out(&Design::open(case.join("design.json")).unwrap().0, false, &mut Vec::new());
+    (GlyphSdxl::load(&files, None, compute).unwrap(), layout.unwrap(), Expected::of(&case))
 }
 
 /// The device that `GLYPH_TEST_DEVICE` names, or the best one.

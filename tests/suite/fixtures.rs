@@ -11,7 +11,7 @@ fn error(name: &str, compute: &Compute) -> f32 {
     let guided = model.condition(&layout, flags["guidance"].as_f64().unwrap(), flags["negative"].as_str()).unwrap();
     let sampler: Sampler = flags["sampler"].as_str().unwrap().parse().unwrap();
     let levels = model.noise_table.levels(sampler, flags["steps"].as_u64().unwrap() as usize);
-    let last = sampler.steps(&guided.for_steps(levels.len()), &levels, expected.images("noise")).last().unwrap();
+    let last = sampler.steps(&guided.for_steps(levels.len()), &levels, [expected.images("noise")]).last().unwrap();
     let (error, scale) = difference(last.noisy, expected.images("latent"));
     error / scale
 }

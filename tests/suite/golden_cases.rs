@@ -2,7 +2,7 @@
 
 use burn::Tensor;
 use glyph_diffusion::{GlyphSdxl, Sampler, SdxlLayout};
-use glyph_nn::{AttentionLayer, Lora, Regions, TensorFile, to_host};
+use glyph_nn::{AttentionLayer, Lora, Regions, to_host};
 use glyph_tests::{Expected, assert_close, difference, exact, golden, load_case, model_in};
 use glyph_unet::{RegionMap, TransformerBlock};
 
@@ -21,15 +21,12 @@ fn check_text(model: &GlyphSdxl, layout: &SdxlLayout, expected: &Expected) -> Te
     let (prompt, real) = (&layout.prompt, expected.integers("byt5.attention_mask").iter().sum());
     assert_eq!(prompt.ids, expected.integers("byt5.ids")[..real]);
     assert_eq!(prompt.spans, expected.integers("spans").windows(2).map(|ends| ends[0]..ends[1]).collect::<Vec<_>>());
-    let (states, glyphs) = model.text_encoders.glyphs(prompt).unwrap();
+    let (states, glyphs) = model.glyph_encoder.as_ref().unwrap().encode(prompt).unwrap();
     assert_close(states, expected.tensor::<3>("byt5.hidden").flatten(0, 1).narrow(0, 0, real), "ByT5");
     assert_close(glyphs.clone(), expected.tensor::<3>("mapper.out").flatten(0, 1).narrow(0, 0, real), "the mapper");
 
-    assert_eq!(
-        model.text_encoders.clips.ids(&layout.caption).unwrap(),
-        ["clip1.ids", "clip2.ids"].map(|it| expected.integers(it))
-    );
-    let (caption, pooled) = model.text_encoders.clips.encode(&layout.caption).unwrap();
+    assert_eq!(model.clips.ids(&layout.caption).unwrap(), ["clip1.ids", "clip2.ids"].map(|it| expected.integers(it)));
+    let (caption, pooled) = model.clips.encode(&layout.caption).unwrap();
     assert_close(caption.clone(), expected.tensor::<3>("clip.hidden").flatten(0, 1), "CLIP");
     assert_close(pooled, expected.tensor("clip.pooled"), "the pooled caption");
     Tensor::cat(vec![caption, glyphs], 0)
@@ -71,13 +68,11 @@ fn check_masks(layout: &SdxlLayout, expected: &Expected) -> Regions {
 }
 
 fn check_block(tokens: Tensor<2>, regions: &Regions, expected: &Expected) {
-    let paths = model_in(&golden().join("glyph-tiny"));
-    let config = paths.unet_config().unwrap();
+    let files = model_in(&golden().join("glyph-tiny")).open(&exact()).unwrap();
+    let ((config, unet), lora) = (files.unet, files.glyph.unwrap().part(glyph_byt5::Part::Lora).unwrap());
     let under = |prefix: &str| {
-        let lora = TensorFile::open(&paths.glyph.join("checkpoints/unet_lora.pt"))
-            .unwrap()
-            .without(|name| !name.starts_with(prefix));
-        (paths.unet_file().unwrap().without(|name| !name.starts_with(prefix)), [Lora::new(lora, 1.0)])
+        let [unet, lora] = [&unet, &lora].map(|file| file.clone().without(|name| !name.starts_with(prefix)));
+        (unet, [Lora::new(lora)])
     };
     let branch =
         |name: &str, index| expected.tensor::<3>(&format!("dpm.block0.{name}")).narrow(0, index, 1).flatten::<2>(0, 1);
@@ -134,7 +129,7 @@ fn check_sampling(model: &GlyphSdxl, layout: &SdxlLayout, expected: &Expected) {
             }
         }
         for (index, step) in
-            sampler.steps(&guided.for_steps(levels.len()), &levels, expected.images("noise")).enumerate()
+            sampler.steps(&guided.for_steps(levels.len()), &levels, [expected.images("noise")]).enumerate()
         {
             // diffusers' DPM-Solver keeps its latents at unit variance.
             let scale = if name == "dpm" { sigmas[index + 1].hypot(1.0) } else { 1.0 };

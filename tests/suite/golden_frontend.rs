@@ -7,7 +7,7 @@ use glyph_design::{Design, DesignError, TableColor, TextBox};
 use glyph_diffusion::{
     Clip, ClipConfig, ClipTokenizer, GlyphFiles, NoiseTable, Sampler, SdxlCatalog, VaeConfig, VaeDecoder, VaeEncoder,
 };
-use glyph_nn::{Inventory, Lora};
+use glyph_nn::{Inventory, Lora, ModelFolder};
 use glyph_tests::{exact, golden, json};
 use glyph_unet::{CellRect, RegionMap, Unet, UnetConfig};
 use serde_json::{Value, from_value};
@@ -41,7 +41,8 @@ fn colours() {
 #[ignore = "needs the golden vectors"]
 fn caption_tokens() {
     for name in ["tokenizer", "tokenizer_2"] {
-        let tokenizer = ClipTokenizer::open(&golden().join("glyph-tiny/sdxl").join(name)).unwrap();
+        let tokenizer =
+            ClipTokenizer::open(&ModelFolder::open(&golden().join("glyph-tiny/sdxl")).unwrap().at(name)).unwrap();
         for case in cases("clip_tokens") {
             let expected: Vec<usize> = from_value(case[name].clone()).unwrap();
             let ids = tokenizer.encode(case["text"].as_str().unwrap()).unwrap();

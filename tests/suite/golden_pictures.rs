@@ -9,7 +9,8 @@ const CASES: [&str; 3] = ["latin", "cjk", "overlap"];
 
 fn draw(case: &Path, precision: Precision) -> RgbImage {
     let paths = model_in(&golden().join("glyph-tiny"));
-    let builder = Pipeline::builder().model(paths.base).glyph(paths.glyph).device(test_device()).precision(precision);
+    let builder =
+        Pipeline::builder().model(paths.base).glyph(paths.glyph.unwrap()).device(test_device()).precision(precision);
     let noise = Noise::open(case.join("expected.safetensors")).unwrap();
     let options = Options { steps: Some(5), noise: Some(noise), ..Options::default() };
     builder.load().unwrap().generate(&Design::open(case.join("design.json")).unwrap().0, &options).unwrap().image

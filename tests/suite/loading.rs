@@ -2,22 +2,12 @@
 
 use std::path::Path;
 
-use glyph_nn::{Storage, TensorFile, save_tensors};
-use glyph_sdxl::{Design, Options, Pipeline, PipelineBuilder, Precision, RgbImage, TextBox};
-use glyph_tests::{copy_folder, fixtures};
+use glyph_nn::TensorFile;
+use glyph_sdxl::{Design, Options, Pipeline, PipelineBuilder, Precision, TextBox};
+use glyph_tests::{copy_folder, draw, fixtures, refusal};
 
 fn builder(folder: &Path) -> PipelineBuilder {
     Pipeline::builder().model(folder.join("sdxl")).glyph(folder.join("glyph")).precision(Precision::F32)
-}
-
-fn draw(builder: PipelineBuilder) -> RgbImage {
-    let options = Options { steps: Some(1), ..Options::default() };
-    builder
-        .load()
-        .unwrap()
-        .generate(&Design::new("Poster").text(TextBox::new("Hi")).size(64, 64), &options)
-        .unwrap()
-        .image
 }
 
 #[track_caller]
@@ -25,8 +15,8 @@ fn assert_refused(damage: impl Fn(&Path), cause: &str) {
     let folder = tempfile::tempdir().unwrap();
     copy_folder(&fixtures(), folder.path());
     damage(folder.path());
-    let message = builder(folder.path()).load().err().expect("it must not load").to_string();
-    assert!(message.contains(cause) && !message.contains('\n'), "{message}");
+    let message = refusal(builder(folder.path()));
+    assert!(message.contains(cause), "{message}");
 }
 
 fn edit(path: &Path, from: &str, to: &str) {
@@ -91,34 +81,12 @@ fn a_damaged_tensor_is_named_even_if_it_is_read_only_while_drawing() {
 fn settings_that_would_give_a_wrong_picture_are_refused() {
     assert_refused(
         |root| edit(&root.join("sdxl/scheduler/scheduler_config.json"), "epsilon", "v_prediction"),
-        "`prediction_type`",
+        "it is a v-prediction model",
     );
     assert_refused(
         |root| edit(&root.join("sdxl/unet/config.json"), "\"norm_num_groups\": 2", "\"norm_num_groups\": 0"),
         "do not divide",
     );
-}
-
-#[test]
-fn extra_loras_add_up_by_their_scales() {
-    let lora = fixtures().join("glyph/checkpoints/unet_lora.pt");
-    let plain = draw(builder(&fixtures()));
-    assert_ne!(draw(builder(&fixtures()).lora(&lora, 1.0)), plain);
-    let cancelled = draw(builder(&fixtures()).lora(&lora, 0.5).lora(&lora, -0.5));
-    assert!(cancelled.iter().zip(plain.iter()).all(|(a, b)| a.abs_diff(*b) <= 1));
-}
-
-#[test]
-fn a_lora_for_no_layer_is_refused() {
-    let folder = tempfile::tempdir().unwrap();
-    let (path, tensor) = (
-        folder.path().join("other.safetensors"),
-        ("elsewhere.lora_A.weight".into(), vec![1, 1], glyph_tests::exact().number(1.0)),
-    );
-    save_tensors(&path, [tensor], Storage::F32, Default::default()).unwrap();
-    assert_eq!(TensorFile::open(&path).unwrap().values("elsewhere.lora_A.weight").unwrap(), [1.0]);
-    let message = builder(&fixtures()).lora(&path, 1.0).load().err().unwrap().to_string();
-    assert!(message.contains("unexpected tensor elsewhere.lora_A.weight"), "{message}");
 }
 
 #[test]

@@ -38,7 +38,7 @@ fn a_golden_case_comes_out_of_a_recorded_step() {
         (model.condition(&layout, 5.0, None).unwrap(), model.noise_table.levels(Sampler::default(), 5));
     // As if the run were long.
     let run = guided.for_steps(50);
-    let last = Sampler::default().steps(&run, &levels, expected.images("noise")).last().unwrap();
+    let last = Sampler::default().steps(&run, &levels, [expected.images("noise")]).last().unwrap();
     assert_eq!(run.is_recorded(), !compute.on_cpu());
     assert_close(last.noisy, expected.images("dpm.latents").narrow(0, 4, 1), "the last latent");
 }

@@ -34,7 +34,7 @@ fn gradients_are_those_of_pytorch() {
     let (expected, compute) = (Expected::open(&fixtures().join("training.safetensors")), exact());
     let (model, layout, case) = load_case(&fixtures(), "wide-negative", &compute);
     let lesson = Lesson {
-        caption: model.text_encoders.clips.encode(&layout.caption).unwrap().into(),
+        caption: model.clips.encode(&layout.caption).unwrap().into(),
         layout,
         unconditional: false,
         latent: expected.images("latent"),

@@ -4,8 +4,8 @@ use std::path::Path;
 
 use burn::Tensor;
 use glyph_nn::{
-    Activation, Attention, Compute, Init, Linear, Norm, Regions, TensorFile, Weights, WeightsError, activate,
-    bicubic_weights, model_file,
+    Activation, Attention, Compute, Init, Linear, ModelFolder, Norm, Regions, TensorFile, Weights, WeightsError,
+    activate, bicubic_weights, model_file,
 };
 use image::RgbImage;
 use rayon::prelude::*;
@@ -87,7 +87,7 @@ impl Dinov2 {
 
     /// From a folder, or by a name on Hugging Face such as `facebook/dinov2-base`.
     pub fn open(model: &Path, compute: &Compute) -> Result<Self, WeightsError> {
-        let path = model_file(model, &["config.json"])?;
+        let path = ModelFolder::open(model)?.file(&["config.json"])?;
         let fault = |reason: String| WeightsError::File { path: path.clone(), reason };
         let config: Config =
             glyph_design::read_json(&path).map_err(|error| fault(format!("not as DINOv2 has it: {error}")))?;

@@ -4,9 +4,10 @@ use burn::Tensor;
 
 /// One row for each version of each box, `[rows, width]`. The versions of a box follow each other.
 #[derive(Clone, Debug)]
-#[allow(missing_docs)]
 pub struct Features {
+    /// Of the pictures.
     pub image: Tensor<2>,
+    /// Of their texts.
     pub text: Tensor<2>,
 }
 

@@ -27,12 +27,16 @@ fn looking_at_neighbours(index: usize, shape: &[usize]) -> f32 {
 /// The dimensions of a stack.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
-#[allow(missing_docs)]
 pub struct T5Sizes {
+    /// How many there are.
     pub blocks: usize,
+    /// Of a token.
     pub width: usize,
+    /// In each attention.
     pub heads: usize,
+    /// Of one of those.
     pub head_width: usize,
+    /// The width inside that layer.
     pub feed_forward: usize,
 }
 

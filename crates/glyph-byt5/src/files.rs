@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
-use glyph_nn::{TensorFile, WeightsError};
+use glyph_nn::{ModelFolder, TensorFile, WeightsError};
 use serde_json::{Map, Value};
 
 use crate::FontTable;
@@ -48,8 +48,11 @@ pub struct GlyphFiles {
     ours: Option<TensorFile>,
 }
 
-fn fault(path: &Path, reason: impl ToString) -> WeightsError {
-    WeightsError::File { path: path.into(), reason: reason.to_string() }
+/// An encoder under the authors' names: theirs, one from their pretraining, or that of a T5 as transformers saves it.
+pub(crate) fn encoder_of(file: TensorFile) -> TensorFile {
+    let file = file.renamed(|name| name.strip_prefix("module.text_tower.").unwrap_or(&name).into());
+    let file = file.renamed(|name| if name == "shared.weight" { "encoder.embed_tokens.weight".into() } else { name });
+    if file.any_shape("encoder.embed_tokens.weight").is_some() { file.under("encoder.") } else { file }
 }
 
 impl GlyphFiles {
@@ -60,7 +63,8 @@ impl GlyphFiles {
             return Self::of(TensorFile::open(&model)?);
         }
         let table = path.join(AUTHORS_TABLE);
-        let names: Map<String, Value> = glyph_design::read_json(&table).map_err(|error| fault(&table, error))?;
+        let names: Map<String, Value> =
+            glyph_design::read_json(&table).map_err(|error| WeightsError::file(&table, error))?;
         Ok(Self { fonts: FontTable::of_names(names.into_iter().map(|(name, _)| name)), path: path.into(), ours: None })
     }
 
@@ -80,10 +84,14 @@ impl GlyphFiles {
         if file.metadata("format") != Some(FORMAT) {
             let found =
                 file.metadata("format").map_or("it names no format".into(), |it| format!("its format is {it:?}"));
-            return Err(fault(&path, format!("{found}, and a glyph encoder's is {FORMAT:?}")));
+            return Err(WeightsError::file(&path, format!("{found}, and a glyph encoder's is {FORMAT:?}")));
         }
         let fonts = serde_json::from_str(file.metadata("fonts").unwrap_or_default());
-        Ok(Self { fonts: fonts.map_err(|error| fault(&path, format!("its fonts: {error}")))?, path, ours: Some(file) })
+        Ok(Self {
+            fonts: fonts.map_err(|error| WeightsError::file(&path, format!("its fonts: {error}")))?,
+            path,
+            ours: Some(file),
+        })
     }
 
     /// The metadata of such a file.
@@ -100,17 +108,33 @@ impl GlyphFiles {
     /// A part's tensors, under the authors' names.
     pub fn part(&self, part: Part) -> Result<TensorFile, WeightsError> {
         if !self.has(part) {
-            return Err(fault(&self.path, "it has not been trained with SDXL; `train diffusion` does that"));
+            return Err(WeightsError::file(
+                &self.path,
+                "it has not been trained with SDXL; `train diffusion` does that",
+            ));
         }
         if let Some(file) = &self.ours {
             return Ok(part.taken_from(file.clone()));
         }
-        let checkpoint = |name: &str| self.path.join(format!("checkpoints/{name}.pt"));
         // The authors' attention block has no weights of its own, so its file may be absent but must not hold any.
-        if part == Part::Lora && checkpoint("unet_inserted_attn").exists() {
-            TensorFile::open(&checkpoint("unet_inserted_attn"))?.check(&Default::default())?;
+        let inserted = self.path.join("checkpoints/unet_inserted_attn.pt");
+        if part == Part::Lora && inserted.exists() {
+            TensorFile::open(&inserted)?.check(&Default::default())?;
         }
-        TensorFile::open(&checkpoint(["byt5_model", "byt5_mapper", "unet_lora"][part as usize]))
+        let file = TensorFile::open(&self.checkpoint(part)?)?;
+        Ok(if part == Part::Byt5 { encoder_of(file) } else { file })
+    }
+
+    /// The authors' file, or its safetensors repack. Those of the encoder go by several names.
+    fn checkpoint(&self, part: Part) -> Result<PathBuf, WeightsError> {
+        let (folder, stem) = (self.path.join("checkpoints"), ["byt5_model", "byt5_mapper", "unet_lora"][part as usize]);
+        let is_repack =
+            |name: &String| name.starts_with("byt5") && name.ends_with(".safetensors") && !name.contains("mapper");
+        let names =
+            folder.read_dir().into_iter().flatten().flatten().filter_map(|it| it.file_name().into_string().ok());
+        let repack = names.filter(is_repack).min().filter(|_| part == Part::Byt5);
+        let [archive, safe] = ["pt", "safetensors"].map(|extension| format!("{stem}.{extension}"));
+        ModelFolder::open(&self.path)?.at("checkpoints").file(&[&archive, &safe, repack.as_ref().unwrap_or(&safe)])
     }
 
     /// Every tensor, under our names.

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use glyph_design::{Color, DesignError, Language, PlacedBox, TableColor, Warning, nearest_names};
+use glyph_design::{Color, DesignError, Language, PlacedBox, TableColor, Warning, find_name, nearest_names};
 use serde::{Deserialize, Serialize};
 
 use crate::{Clause, FIRST_FONT_TOKEN, GlyphPrompt};
@@ -119,7 +119,7 @@ impl FontTable {
                 .or(self.0.first().map(|_| 0))
                 .ok_or_else(|| DesignError::UnknownFont { number, font: "any".into(), nearest: Vec::new() });
         };
-        let Some(index) = self.names().position(|name| name == font) else {
+        let Some(index) = find_name(&font, self.names()) else {
             return Err(DesignError::UnknownFont { number, nearest: nearest_names(&font, self.names(), 3), font });
         };
         if self.0[index].characters.is_none() && !suits(index) {

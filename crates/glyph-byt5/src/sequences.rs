@@ -5,11 +5,12 @@ use std::ops::Range;
 use glyph_nn::Regions;
 
 /// Sequences laid end to end, each of which sees only itself.
-#[allow(missing_docs)]
 pub struct Sequences {
+    /// End to end.
     pub ids: Vec<usize>,
     /// Where each one is.
     pub places: Vec<Range<usize>>,
+    /// Each sees only itself.
     pub regions: Regions,
 }
 

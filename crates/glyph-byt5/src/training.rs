@@ -9,6 +9,7 @@ use glyph_train::{Schedule, TrainError, Treatment, require};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
+use crate::files::encoder_of;
 use crate::{ByteEncoder, FontTable, GlyphFiles, GlyphPrompt, Part, T5Sizes};
 
 /// A recipe's `[encoder]`. It has `start` or `sizes`.
@@ -78,23 +79,14 @@ pub struct StartingEncoder {
     pub dropout: Dropout,
 }
 
-/// The encoder of a whole T5, as transformers saves it.
-fn encoder_of(t5: TensorFile) -> TensorFile {
-    let named = t5.renamed(|name| if name == "shared.weight" { "encoder.embed_tokens.weight".into() } else { name });
-    Part::Byt5.prefixed(named.under("encoder."))
-}
-
 fn open_start(start: &Path) -> Result<(Option<GlyphFiles>, Vec<TensorFile>), WeightsError> {
     let files = if GlyphFiles::is_the_authors(start) {
         GlyphFiles::open(start)?
     } else {
-        let path = if start.is_file() {
-            start.into()
-        } else {
-            model_file(start, &["model.safetensors", "pytorch_model.bin"])?
-        };
-        match TensorFile::open(&path)? {
-            file if file.any_shape("shared.weight").is_some() => return Ok((None, vec![encoder_of(file)])),
+        match TensorFile::open(&model_file(start, &["model.safetensors", "pytorch_model.bin"])?)? {
+            file if file.any_shape("shared.weight").is_some() => {
+                return Ok((None, vec![Part::Byt5.prefixed(encoder_of(file))]));
+            }
             file => GlyphFiles::of(file)?,
         }
     };

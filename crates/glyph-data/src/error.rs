@@ -6,8 +6,12 @@ use std::path::{Path, PathBuf};
 pub enum DataError {
     /// A file or folder is at fault.
     #[error("{path}: {reason}")]
-    #[allow(missing_docs)]
-    File { path: PathBuf, reason: String },
+    File {
+        /// The file or the folder.
+        path: PathBuf,
+        /// What is wrong with it.
+        reason: String,
+    },
     /// The settings are, or do not go with each other.
     #[error("{0}")]
     Settings(String),

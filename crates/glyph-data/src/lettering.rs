@@ -25,10 +25,12 @@ pub struct Lettering {
 
 /// A glyph and its origin in pixels.
 #[derive(Clone, Copy, Debug, PartialEq)]
-#[allow(missing_docs)]
 pub struct PlacedGlyph {
+    /// In its font.
     pub id: u16,
+    /// Its origin, from the left.
     pub x: f32,
+    /// From the top.
     pub baseline: f32,
 }
 

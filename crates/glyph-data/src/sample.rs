@@ -60,8 +60,9 @@ impl Sample {
 
 /// What a model learns from.
 #[derive(Clone, Debug, PartialEq)]
-#[allow(missing_docs)]
 pub struct Sample {
+    /// Its pixels.
     pub image: RgbImage,
+    /// Its caption and its boxes.
     pub annotation: Annotation,
 }

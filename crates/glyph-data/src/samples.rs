@@ -17,7 +17,6 @@ use crate::{Annotation, DataError, DataSettings, Dataset, Generator, Kind, Sampl
 /// run is known by what its files hold and not by where they lie.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
-#[allow(missing_docs)]
 pub struct DataRecipe {
     /// Samples on disk.
     #[serde(skip_serializing)]
@@ -30,15 +29,21 @@ pub struct DataRecipe {
     pub size: Option<String>,
     /// The shapes that are made, as width over height.
     pub aspects: Vec<f64>,
+    /// In place of layouts, one word of at least and at most so many characters.
     pub lengths: Option<[usize; 2]>,
+    /// Their codes, or files that define them.
     #[serde(skip_serializing)]
     pub languages: Vec<String>,
+    /// Font files, or folders of them.
     #[serde(skip_serializing)]
     pub fonts: Vec<PathBuf>,
+    /// The data folder of the wordfreq package.
     #[serde(skip_serializing)]
     pub wordfreq: Option<PathBuf>,
+    /// A folder of designs whose boxes are used.
     #[serde(skip_serializing)]
     pub layouts: Option<PathBuf>,
+    /// A folder of pictures to write on.
     #[serde(skip_serializing)]
     pub backgrounds: Option<PathBuf>,
 }

@@ -4,11 +4,14 @@ use crate::{Rect, Size};
 
 /// Whole pixels of a canvas: `left..right` and `top..bottom`. It is never empty.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[allow(missing_docs)]
 pub struct Area {
+    /// The first column.
     pub left: u32,
+    /// The first row.
     pub top: u32,
+    /// The column after the last.
     pub right: u32,
+    /// The row after the last.
     pub bottom: u32,
 }
 

@@ -8,9 +8,9 @@ use crate::DesignError;
 pub struct Color(pub [u8; 3]);
 
 impl Color {
-    #[allow(missing_docs)]
+    /// `#000000`
     pub const BLACK: Self = Self([0; 3]);
-    #[allow(missing_docs)]
+    /// `#ffffff`
     pub const WHITE: Self = Self([255; 3]);
 
     /// Red, green and blue from 0 to 1.

@@ -64,7 +64,6 @@ pub struct Design {
 
 /// A checked box that has its place and its language.
 #[derive(Clone, Debug, PartialEq)]
-#[allow(missing_docs)]
 pub struct PlacedBox {
     /// Counts from 1.
     pub number: usize,
@@ -72,14 +71,20 @@ pub struct PlacedBox {
     pub text: String,
     /// On the canvas.
     pub rect: Rect,
+    /// As the design has it.
     pub color: Option<Color>,
+    /// As the design names it.
     pub font: Option<String>,
+    /// Its own, the design's, or that of its script.
     pub language: Language,
 }
 
 impl Design {
     /// The most bytes in a caption.
     pub const CAPTION_LIMIT: usize = 4000;
+
+    /// The most boxes.
+    pub const BOX_LIMIT: usize = 1000;
 
     /// A background with no text yet.
     pub fn new(caption: impl Into<String>) -> Self {
@@ -108,9 +113,17 @@ impl Design {
         if bytes <= limit { Ok(()) } else { Err(DesignError::CaptionTooLong { bytes, limit }) }
     }
 
+    /// The caption in NFC.
+    pub fn composed_caption(&self) -> String {
+        self.caption.nfc().collect()
+    }
+
     /// Checks what does not depend on a model, and gives every box a place.
     pub fn place(&self, canvas: Size, warnings: &mut Vec<Warning>) -> Result<Vec<PlacedBox>, DesignError> {
         Self::check_caption(&self.caption)?;
+        if self.boxes.len() > Self::BOX_LIMIT {
+            return Err(DesignError::TooManyBoxes { found: self.boxes.len(), limit: Self::BOX_LIMIT });
+        }
         let texts: Vec<String> = self.boxes.iter().map(|it| it.text.replace("\r\n", "\n").nfc().collect()).collect();
         let mut rects = Vec::new();
         for (text_box, number) in self.boxes.iter().zip(1..) {

@@ -100,7 +100,7 @@ impl File {
             let style = styles.next().flatten().unwrap_or_default();
             warnings.extend(unknown_keys(Some(number), &style.unknown, &STYLE_KEYS));
             let in_this_box = |cause| DesignError::Style { number, cause: Box::new(cause) };
-            let rect = rect.map(<[f64; 4]>::try_from).transpose().map_err(|_| DesignError::NotFractions { number })?;
+            let rect = rect.map(<[f64; 4]>::try_from).transpose().map_err(|_| DesignError::NotFour { number })?;
             boxes.push(TextBox {
                 text,
                 rect: rect.map(Rect::from),

@@ -6,9 +6,10 @@ use crate::DesignError;
 
 /// A size in pixels.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[allow(missing_docs)]
 pub struct Size {
+    /// Across.
     pub width: u32,
+    /// Down.
     pub height: u32,
 }
 
@@ -52,11 +53,14 @@ impl fmt::Display for Size {
 
 /// A rectangle in fractions of the canvas, measured from its top left corner.
 #[derive(Clone, Copy, Debug, PartialEq)]
-#[allow(missing_docs)]
 pub struct Rect {
+    /// Its left edge.
     pub left: f64,
+    /// Its top edge.
     pub top: f64,
+    /// Across.
     pub width: f64,
+    /// Down.
     pub height: f64,
 }
 

@@ -7,17 +7,26 @@ use crate::DesignError;
 
 /// The ten languages of Glyph-SDXL-v2.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[allow(missing_docs)]
 pub enum Language {
+    /// `en`
     English,
+    /// `fr`
     French,
+    /// `es`
     Spanish,
+    /// `de`
     German,
+    /// `pt`
     Portuguese,
+    /// `it`
     Italian,
+    /// `ru`
     Russian,
+    /// `zh`
     Chinese,
+    /// `ja`
     Japanese,
+    /// `ko`
     Korean,
 }
 

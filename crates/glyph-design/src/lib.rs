@@ -27,7 +27,7 @@ pub use geometry::{Rect, Size};
 pub use language::Language;
 pub use metrics::{Estimate, FontMetrics, GlyphMetrics, Measure};
 pub use palette::TableColor;
-pub use spelling::nearest_names;
+pub use spelling::{find_name, nearest_names};
 pub use translations::Translation;
 pub use typeset::{PlacedCharacter, TEXT_SIZES, Typeset};
 pub use warning::Warning;

@@ -14,10 +14,12 @@ const LEADING: f32 = 1.25;
 
 /// A character with ink, and where the pen is when it is drawn, in pixels.
 #[derive(Clone, Copy, Debug, PartialEq)]
-#[allow(missing_docs)]
 pub struct PlacedCharacter {
+    /// Never a space.
     pub character: char,
+    /// Its origin, from the left.
     pub x: f32,
+    /// From the top.
     pub baseline: f32,
 }
 

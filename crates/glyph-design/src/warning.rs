@@ -5,20 +5,88 @@ use crate::{Color, Language, Size, TableColor};
 /// Something that will not come out as the design asks. `number` counts boxes from 1.
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
-#[allow(missing_docs)]
 pub enum Warning {
-    UnknownKey { number: Option<usize>, key: String, nearest: String },
-    Cropped { number: usize },
-    TooSmall { number: usize, needed: Size, canvas: Size },
-    FontReplaced { number: usize, font: String, replacement: String },
-    OtherScript { number: usize, font: String, language: Language },
-    Untrained { number: usize, font: String, character: char },
-    ColorChanged { number: usize, color: Color, replacement: TableColor },
-    MissesCells { number: usize },
+    /// The file has a key that means nothing.
+    UnknownKey {
+        /// The box, from 1.
+        number: Option<usize>,
+        /// As the file spells it.
+        key: String,
+        /// What may have been meant.
+        nearest: String,
+    },
+    /// A box reaches past the canvas.
+    Cropped {
+        /// The box, from 1.
+        number: usize,
+    },
+    /// A box cannot hold its text at a size that can be read.
+    TooSmall {
+        /// The box, from 1.
+        number: usize,
+        /// A size that would do, in pixels.
+        needed: Size,
+        /// The poster's size.
+        canvas: Size,
+    },
+    /// The embedded model lacks one of the authors' fonts.
+    FontReplaced {
+        /// The box, from 1.
+        number: usize,
+        /// As the design names it.
+        font: String,
+        /// What is used instead.
+        replacement: String,
+    },
+    /// A font is meant for another script than its text.
+    OtherScript {
+        /// The box, from 1.
+        number: usize,
+        /// As the design names it.
+        font: String,
+        /// That of the script.
+        language: Language,
+    },
+    /// The model has not seen a character in this font.
+    Untrained {
+        /// The box, from 1.
+        number: usize,
+        /// As the design names it.
+        font: String,
+        /// The first such.
+        character: char,
+    },
+    /// SDXL has no token for a colour.
+    ColorChanged {
+        /// The box, from 1.
+        number: usize,
+        /// As the design has it.
+        color: Color,
+        /// What is used instead.
+        replacement: TableColor,
+    },
+    /// A box is too thin for SDXL's coarsest level.
+    MissesCells {
+        /// The box, from 1.
+        number: usize,
+    },
+    /// There is a negative prompt, but no guidance.
     NegativeIgnored,
+    /// The sampler cannot take away all the noise in so few steps.
+    StartsLate {
+        /// The one that it starts at.
+        timestep: usize,
+    },
+    /// A small model has no guidance.
     GuidanceIgnored,
-    Untranslated { number: usize },
+    /// A table has no text for a box.
+    Untranslated {
+        /// The box, from 1.
+        number: usize,
+    },
+    /// A PNG's record is not enough to repeat it.
     DrawnAfresh,
+    /// A picture's colour profile cannot be used.
     ProfileDropped,
 }
 
@@ -69,6 +137,10 @@ impl fmt::Display for Warning {
             Self::ProfileDropped => {
                 f.write_str("the picture's colour profile is CMYK or damaged, so its colours are taken to be sRGB")
             }
+            Self::StartsLate { timestep } => write!(
+                f,
+                "with so few steps this sampler starts at timestep {timestep} of 999, and leaves noise; use its -trailing form"
+            ),
             Self::NegativeIgnored => f.write_str("the negative prompt has no effect unless guidance is above 1"),
         }
     }

@@ -1,6 +1,8 @@
 //! Design files as people write them.
 
 use glyph_design::{Color, Design, Language, Size, TextBox};
+use rand::seq::IndexedRandom;
+use rand::{RngExt, SeedableRng};
 
 fn error(json: &str) -> String {
     Design::from_json(json)
@@ -58,7 +60,11 @@ fn each_fault_is_named() {
         (r#"{"texts": ["A", "B"], "bbox": [[0, 0, 1, 1]]}"#, "`bbox` has 1 entries, but `texts` has 2"),
         (r#"{"texts": ["A"], "styles": [{}, {}]}"#, "`styles` has 2"),
         (r#"{"texts": ["A"], "bbox": [[0, 0, 1]]}"#, "box 1 is not [left"),
-        (r#"{"texts": ["A"], "bbox": [[0, 0, 512, 100]]}"#, "fractions"),
+        (r#"{"texts": ["A"], "bbox": [[0, 0, 512, 100]]}"#, "box 1 looks like pixels or percent"),
+        (r#"{"texts": ["A"], "bbox": [[10, 10, 80, 20]]}"#, "box 1 looks like pixels or percent"),
+        ("{\n\"texts\": [\"A\"]\n\"seed\": 1}", "line 2"),
+        ("{\n\n\"texts\": \"A\"}", "line 3"),
+        (r#"{"texts": ["A"], "seed": 18446744073709551616}"#, "line 1"),
         (r#"{"texts": ["A"], "bbox": [[0.5, 0.5, 0, 0.2]]}"#, "box 1 has no area"),
         (r#"{"texts": ["A"], "bbox": [[1, 0, 0.2, 0.2]]}"#, "box 1 is wholly off"),
         (r#"{"texts": ["A"], "bbox": [[0, -0.3, 0.2, 0.2]]}"#, "box 1 is wholly off"),
@@ -70,4 +76,24 @@ fn each_fault_is_named() {
         assert!(error(json).contains(cause), "{json}: {}", error(json));
     }
     assert!(error(&"[".repeat(100_000)).starts_with("not a design file"));
+    assert!(error(&format!(r#"{{"texts": {:?}}}"#, ["A"; 1001])).contains("1001 boxes, and the limit is 1000"));
+}
+
+#[test]
+fn any_design_comes_back_from_its_file() {
+    let mut random = rand_chacha::ChaCha8Rng::seed_from_u64(1);
+    let pieces =
+        ["\"", "\\", "\n", "\r\n", "//", "/*", ",]", "é", "e\u{301}", "夏", "😀", "\u{0}", "\u{2028}", "</s>", " "];
+    for round in 0..300 {
+        let mut design = Design::default().seed(if round == 0 { u64::MAX } else { random.random() });
+        for _ in 0..random.random_range(0..4) {
+            let mut text = || pieces.sample(&mut random, 4).copied().collect::<String>();
+            let mut text_box = TextBox::new(text()).font(text());
+            design.caption = text();
+            text_box.color = random.random::<bool>().then(|| Color(random.random()));
+            design = design.text(if random.random() { text_box.at(random.random()) } else { text_box });
+        }
+        let saved = serde_json::to_string_pretty(&design).unwrap().replace('\n', "\r\n");
+        assert_eq!(Design::from_json(&saved).unwrap(), (design, vec![]));
+    }
 }

@@ -17,14 +17,17 @@ enum HiddenActivation {
 
 /// The sizes in a `text_encoder/config.json`, or those of either half of a whole CLIP.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[allow(missing_docs)]
 pub struct ClipConfig {
+    /// The tokens that it knows.
     pub vocab_size: usize,
+    /// The width of a token.
     pub hidden_size: usize,
     intermediate_size: usize,
+    /// Its depth.
     pub num_hidden_layers: u8,
     num_attention_heads: usize,
     hidden_act: HiddenActivation,
+    /// The width of its pooled vector.
     pub projection_dim: usize,
 }
 
@@ -52,10 +55,12 @@ impl ClipConfig {
 }
 
 /// Adaptive layer norm (Peebles and Xie 2023) for one branch. Each is `[sequences, 1, width]`.
-#[allow(missing_docs)]
 pub struct Modulation {
+    /// Added to the normed input.
     pub shift: Tensor<3>,
+    /// The normed input is multiplied by one more than this.
     pub scale: Tensor<3>,
+    /// Multiplies the branch's output.
     pub gate: Tensor<3>,
 }
 

@@ -3,11 +3,12 @@
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
+use glyph_nn::ModelFolder;
 use serde_json::{Value, json};
 use tokenizers::{EncodeOptions, Tokenizer};
 
 use crate::SdxlError;
-use crate::config_file::read_config;
+use crate::files::read_config;
 
 const START: &str = "<|startoftext|>";
 const END: &str = "<|endoftext|>";
@@ -27,16 +28,24 @@ impl ClipTokenizer {
     /// The length of a chunk, with its start and end tokens.
     pub const CHUNK: usize = 77;
 
-    /// Reads a diffusers `tokenizer` folder.
-    pub fn open(folder: &Path) -> Result<Self, SdxlError> {
-        let vocabulary: HashMap<String, usize> = read_config(&folder.join("vocab.json"), Value::Null)?;
-        let path = folder.join("merges.txt");
-        let merges = std::fs::read(&path).map_err(|error| SdxlError::file(&path, error))?;
-        let merges = glyph_design::decode_text(&merges).map_err(|error| SdxlError::file(&path, error))?;
-        let merges: Vec<_> = merges.lines().filter(|line| !line.is_empty() && !line.starts_with("#version")).collect();
-        let specials: Value = read_config(&folder.join("special_tokens_map.json"), Value::Null)?;
+    /// Reads a `tokenizer` folder, as any version of transformers saves it.
+    pub fn open(folder: &ModelFolder) -> Result<Self, SdxlError> {
+        let path = folder.file(&["vocab.json", "tokenizer.json"])?;
+        let (vocabulary, merges) = if path.ends_with("vocab.json") {
+            let merges = folder.file(&["merges.txt"])?;
+            let text = std::fs::read(&merges).map_err(|error| SdxlError::file(&merges, error))?;
+            let text = glyph_design::decode_text(&text).map_err(|error| SdxlError::file(&merges, error))?;
+            let lines = text.lines().filter(|line| !line.is_empty() && !line.starts_with("#version"));
+            (read_config(&path, Value::Null)?, lines.collect())
+        } else {
+            let mut model = read_config::<Value>(&path, Value::Null)?.get("model").cloned().unwrap_or_default();
+            let mut take = |key| model.get_mut(key).map(Value::take).unwrap_or_default();
+            (serde_json::from_value(take("vocab")).map_err(|error| SdxlError::file(&path, error))?, take("merges"))
+        };
+        let specials: Value =
+            read_config(&folder.file(&["special_tokens_map.json", "tokenizer_config.json"])?, Value::Null)?;
         let padding = specials["pad_token"].as_str().or(specials["pad_token"]["content"].as_str()).unwrap_or(END);
-        Self::new(folder, vocabulary, merges, padding)
+        Self::new(&folder.path(), vocabulary, merges, padding)
     }
 
     /// One that needs no files: it has CLIP's tokens for single bytes, and no merges.
@@ -44,15 +53,10 @@ impl ClipTokenizer {
         // Byte-level BPE writes bytes as printable characters.
         let bytes = || ('!'..='~').chain('¡'..='¬').chain('®'..='\u{143}').map(String::from);
         let tokens = bytes().chain(bytes().map(|byte| byte + "</w>")).chain([START, END].map(String::from));
-        Self::new(Path::new(""), tokens.zip(0..).collect(), Vec::new(), END).expect("it has every token")
+        Self::new(Path::new(""), tokens.zip(0..).collect(), json!([]), END).expect("it has every token")
     }
 
-    fn new(
-        folder: &Path,
-        vocabulary: HashMap<String, usize>,
-        merges: Vec<&str>,
-        padding: &str,
-    ) -> Result<Self, SdxlError> {
+    fn new(folder: &Path, vocabulary: HashMap<String, usize>, merges: Value, padding: &str) -> Result<Self, SdxlError> {
         let id = |token: &str| {
             vocabulary
                 .get(token)

@@ -2,9 +2,9 @@
 
 mod clip;
 mod clip_tokenizer;
-mod config_file;
 mod ddim;
 mod error;
+mod files;
 mod inpainting;
 mod picture;
 mod sampler;
@@ -16,6 +16,7 @@ pub use clip::{Clip, ClipConfig, ClipLayer, Modulation};
 pub use clip_tokenizer::ClipTokenizer;
 pub use ddim::Ddim;
 pub use error::SdxlError;
+pub use files::{Adapter, SdxlFiles, SdxlPaths};
 pub use glyph_byt5::{FontTable, GlyphFiles};
 pub use inpainting::Inpainting;
 pub use picture::{from_picture, to_picture};
@@ -24,7 +25,7 @@ pub use schedule::{NoiseTable, karras_sigmas};
 #[cfg(feature = "train")]
 pub use sdxl::training::{Lesson, SdxlRecipe, SdxlSettings, SdxlTraining, Student};
 pub use sdxl::{
-    CaptionEncoders, FrozenUnet, GlyphSdxl, Guidance, Guided, GuidedRun, SIDES, SdxlCatalog, SdxlLayout, SdxlPaths,
-    TextEncoders, Told,
+    CaptionEncoders, FrozenUnet, GlyphEncoder, GlyphSdxl, Guidance, Guided, GuidedRun, SIDES, SdxlCatalog, SdxlLayout,
+    Told,
 };
 pub use vae::{VaeConfig, VaeDecoder, VaeEncoder};

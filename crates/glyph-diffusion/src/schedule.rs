@@ -15,8 +15,13 @@ pub struct NoiseTable(Vec<f64>);
 impl NoiseTable {
     /// How many it has.
     pub const TIMESTEPS: usize = 1000;
-    /// The most steps that the table has room for.
-    pub const STEP_LIMIT: usize = 999;
+    /// The evenly spaced timesteps that LCM is distilled on.
+    const LCM_TIMESTEPS: usize = 50;
+
+    /// The most steps that it has room for.
+    pub fn step_limit(sampler: Sampler) -> usize {
+        if matches!(sampler, Sampler::Lcm | Sampler::LcmTrailing) { Self::LCM_TIMESTEPS } else { Self::TIMESTEPS - 1 }
+    }
 
     /// SDXL 1.0's.
     pub fn of_sdxl() -> Self {
@@ -34,18 +39,25 @@ impl NoiseTable {
         Self(sigmas.collect())
     }
 
-    /// The levels for 1 to [`STEP_LIMIT`](Self::STEP_LIMIT) steps, noisiest first.
+    /// The levels for a run of 1 to the [limit](Self::step_limit) of `steps`, noisiest first.
     pub fn levels(&self, sampler: Sampler, steps: usize) -> Vec<Level> {
-        let table = &self.0;
+        let (all, distilled) = (Self::TIMESTEPS, Self::LCM_TIMESTEPS);
+        let at = |timestep: &dyn Fn(usize) -> usize| (0..steps).map(|step| self.level(timestep(step))).collect();
         match sampler {
-            Sampler::DpmPlusPlus2mKarras => karras_sigmas(table[table.len() - 1], table[0], steps)
+            Sampler::DpmPlusPlus2mKarras => karras_sigmas(self.0[all - 1], self.0[0], steps)
                 .map(|sigma| Level { sigma, timestep: self.nearest_timestep(sigma) as f64 })
                 .collect(),
-            Sampler::Euler => (0..steps)
-                .rev()
-                .map(|step| step * (table.len() / steps) + 1)
-                .map(|timestep| self.level(timestep))
-                .collect(),
+            Sampler::Euler | Sampler::EulerAncestral | Sampler::Ddim => {
+                at(&|step| (steps - 1 - step) * (all / steps) + 1)
+            }
+            Sampler::Lcm => {
+                at(&|step| all - 1 - (step as f64 * (distilled as f64 / steps as f64)) as usize * (all / distilled))
+            }
+            _ => {
+                // Rounded as NumPy's `arange` rounds it, which decides the ties.
+                let stride = all as f64 - (all as f64 - all as f64 / steps as f64);
+                at(&|step| (all as f64 - step as f64 * stride).round_ties_even() as usize - 1)
+            }
         }
     }
 

@@ -30,7 +30,7 @@ impl Catalog {
         match file.metadata("format") {
             Some(FORMAT) => {}
             Some(other) => return Err(refuse(format!("its format is {other:?}, not {FORMAT:?}"))),
-            None => return Err(refuse("it names no format (SDXL is read from a diffusers folder)".into())),
+            None => return Err(refuse("it names no format".into())),
         }
         let catalog: Self = serde_json::from_str(file.metadata("catalog").unwrap_or_default())
             .map_err(|error| refuse(error.to_string()))?;

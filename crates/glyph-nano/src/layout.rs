@@ -1,14 +1,18 @@
 //! A design, checked against a model's catalog and typeset with its metrics.
 
-use glyph_design::{Color, Design, DesignError, FontChain, PlacedBox, Rect, Size, Typeset, Warning, nearest_names};
+use glyph_design::{
+    Color, Design, DesignError, FontChain, PlacedBox, Rect, Size, Typeset, Warning, find_name, nearest_names,
+};
 use glyph_nn::gaussian_noise;
 
 use crate::Catalog;
 use crate::sheet::CELL;
 
 const DEFAULT_SIZE: Size = Size::new(512, 512);
-/// The sides of the canvases that the small models draw, in pixels.
+/// The sides of the canvases that the small models are trained on, and at which they letter a photograph, in pixels.
 pub const SIDES: std::ops::RangeInclusive<u32> = 16..=1024;
+/// The embedded model draws each cell alone, so it can go further.
+const POSTER_SIDES: std::ops::RangeInclusive<u32> = 16..=2048;
 const CHARACTER_LIMIT: usize = 4000;
 /// The share of its size that text may lose when it is drawn again.
 const NUDGE: f32 = 0.1;
@@ -67,7 +71,7 @@ impl Catalog {
         takes: &[Option<u64>],
         warnings: &mut Vec<Warning>,
     ) -> Result<Layout, DesignError> {
-        let size = design.size.unwrap_or(DEFAULT_SIZE).within(SIDES)?;
+        let size = design.size.unwrap_or(DEFAULT_SIZE).within(POSTER_SIDES)?;
         let placed = design.place(size, warnings)?;
         let lengths = placed.iter().map(|placed| placed.text.chars().count());
         let totals: Vec<_> =
@@ -79,7 +83,7 @@ impl Catalog {
         let takes = takes.iter().copied().chain(std::iter::repeat(None));
         let boxes = placed.into_iter().zip(takes).map(|(placed, take)| self.lay_out_box(placed, take, size, warnings));
         let boxes = boxes.collect::<Result<_, _>>()?;
-        Ok(Layout { size, caption: design.caption.clone(), boxes })
+        Ok(Layout { size, caption: design.composed_caption(), boxes })
     }
 
     fn lay_out_box(
@@ -117,15 +121,15 @@ impl Catalog {
         let starting_at = |chosen| FontChain::new(&self.fonts, chosen, &placed.text, placed.language);
         let Some(font) = placed.font.clone() else { return Ok(starting_at(None)) };
         let (number, names) = (placed.number, self.fonts.iter().map(|metrics| metrics.name.as_str()));
-        if let Some(index) = names.clone().position(|name| name.eq_ignore_ascii_case(font.trim())) {
+        if let Some(index) = find_name(&font, names.clone()) {
             return Ok(starting_at(Some(index)));
         }
-        if !["en-", "cn-", "jp-", "kr-"].iter().any(|prefix| font.starts_with(prefix)) {
+        let lower = font.trim().to_lowercase();
+        if !["en-", "cn-", "jp-", "kr-"].iter().any(|prefix| lower.starts_with(prefix)) {
             return Err(DesignError::UnknownFont { number, nearest: nearest_names(&font, names, 5), font });
         }
         // One of the authors' fonts. A Latin one's name may still say what kind it is, as "en-Poppins-Italic" does.
-        let chain =
-            starting_at(names.clone().position(|it| font.starts_with("en-") && font.to_lowercase().contains(it)));
+        let chain = starting_at(names.clone().position(|it| lower.starts_with("en-") && lower.contains(it)));
         warnings.push(Warning::FontReplaced { number, font, replacement: self.fonts[chain.first()].name.clone() });
         Ok(chain)
     }

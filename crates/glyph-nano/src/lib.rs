@@ -31,10 +31,16 @@ pub use training::{Additions, NanoRecipe, NanoTraining};
 /// A file cannot be used as a small model.
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
-#[allow(missing_docs)]
 pub enum NanoError {
+    /// It is some other file.
     #[error("{path} is not a model that `glyph-sdxl train diffusion` wrote: {reason}")]
-    Format { path: std::path::PathBuf, reason: String },
+    Format {
+        /// The file or the folder.
+        path: std::path::PathBuf,
+        /// What is wrong with it.
+        reason: String,
+    },
+    /// Its tensors are at fault.
     #[error(transparent)]
     Weights(#[from] glyph_nn::WeightsError),
 }

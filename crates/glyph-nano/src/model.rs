@@ -16,9 +16,10 @@ use crate::{Brief, Canvas, Catalog, FusionFile, Layout, Look, NanoError, Stylist
 const PREVIEW_HEIGHT: u32 = 64;
 
 /// Either small model's file.
-#[allow(missing_docs)]
 pub enum SmallFile {
+    /// The embedded model, or one like it.
     Nano(NanoFile),
+    /// The one with the paper's fusion.
     Fusion(FusionFile),
 }
 

@@ -118,7 +118,6 @@ pub struct Compute {
     device: Device,
     precision: Precision,
     /// Whether the CPU packs a layer each time that it is used, and keeps no copy.
-    #[cfg_attr(not(feature = "cpu"), allow(dead_code))]
     pub(crate) streams: bool,
 }
 
@@ -163,6 +162,11 @@ impl Compute {
         Self { streams: true, ..self.clone() }
     }
 
+    /// Whether it came from [`streaming`](Self::streaming).
+    pub fn is_streaming(&self) -> bool {
+        self.streams
+    }
+
     /// burn's handle.
     pub fn device(&self) -> &Device {
         &self.device
@@ -181,6 +185,32 @@ impl Compute {
     /// Whether this is the processor.
     pub fn on_cpu(&self) -> bool {
         self.choice == DeviceChoice::Cpu
+    }
+
+    /// The bytes that a GPU has, if its driver says.
+    pub fn memory(&self) -> Option<u64> {
+        match self.choice {
+            #[cfg(feature = "cuda")]
+            DeviceChoice::Cuda(index) => crate::cuda::memory(index),
+            _ => None,
+        }
+    }
+
+    /// The bytes that one weight of a layer takes.
+    pub fn weight_size(&self) -> u64 {
+        match self.precision {
+            Precision::F32 => 4,
+            Precision::Bf16 | Precision::F16 => 2,
+            Precision::Int8 => 1,
+        }
+    }
+
+    /// Hands back the memory that a GPU holds for tensors that have gone.
+    pub fn tidy(&self) {
+        // A failure surfaces where its result is read.
+        if self.finish().is_ok() {
+            self.device.memory_cleanup();
+        }
     }
 
     /// Whether it multiplies with cuBLASLt and attends with our CUDA kernels.

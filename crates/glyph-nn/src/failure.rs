@@ -25,7 +25,9 @@ pub enum ComputeError {
     #[error("{0} cannot compute in {1}")]
     Unsupported(DeviceChoice, Precision),
     /// The device's memory ran out.
-    #[error("the device has too little memory; close what else uses it, or try a smaller size, f16, or the CPU")]
+    #[error(
+        "the device has too little memory; close what else uses it, or try --memory, a smaller size, f16, or the CPU"
+    )]
     OutOfMemory,
     /// The device reported another error.
     #[error("the device failed: {0}")]

@@ -19,9 +19,9 @@ mod failure;
 #[cfg(any(feature = "cuda", feature = "wgpu-untuned"))]
 mod gpu;
 mod host;
-#[cfg(feature = "hub")]
 mod hub;
 mod layers;
+mod model_folder;
 mod portable;
 mod regions;
 mod replay;
@@ -36,12 +36,12 @@ pub use dropout::{Dropout, Dropping};
 pub use failure::{ComputeError, catch_out_of_memory};
 pub use glyph_kernels::{Activation, AdamStep, Region, Resample};
 pub use host::{gaussian_noise, to_host};
-#[cfg(feature = "hub")]
-pub use hub::{anchor_model, model_file};
+pub use hub::{Download, watch_downloads};
 pub use layers::{
     Attention, AttentionLayer, Context, Conv3x3, CrossBlock, Embedding, GroupNorm, Linear, Norm, Resnet, Sinusoids,
     activate,
 };
+pub use model_folder::{ModelFolder, anchor_model, model_file};
 pub use regions::Regions;
 pub use replay::Replay;
 pub use update::{adamw, norm_of};

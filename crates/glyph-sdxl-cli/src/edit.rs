@@ -46,7 +46,8 @@ pub struct Edit {
 impl Edit {
     pub fn run(self, json: bool) -> anyhow::Result<ExitCode> {
         self.pipeline.device.threads.start()?;
-        let path = output::destinations(&self.out, &[(Some(&self.image), None)])?.remove(0);
+        let inputs = self.pipeline.inputs().chain(self.design.as_deref());
+        let path = output::destinations(&self.out, &[(Some(&self.image), None)], inputs)?.remove(0);
         let (picture, checker) = (Picture::open(&self.image)?, self.pipeline.builder().checker()?);
         let origin = Some(self.design.as_ref().unwrap_or(&self.image).as_path());
         let source = match &self.design {

@@ -17,7 +17,7 @@ mod verify;
 
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 
 /// Large activations come and go all the time, and the system's allocator would map and clear each one afresh.
 #[global_allocator]
@@ -25,7 +25,14 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 /// Posters whose text is spelled right.
 #[derive(Parser)]
-#[command(name = "glyph-sdxl", version)]
+#[command(
+    name = "glyph-sdxl",
+    version,
+    after_help = "Examples:
+  glyph-sdxl generate --prompt \"gold stars on navy\" --text \"Good night\" -o poster.png
+  glyph-sdxl edit poster.png --box 1 --text \"Bonne nuit\" -o french.png
+  glyph-sdxl help generate"
+)]
 struct Arguments {
     #[command(subcommand)]
     command: Command,
@@ -38,20 +45,44 @@ struct Arguments {
 #[allow(clippy::large_enum_variant, reason = "there is only one")]
 enum Command {
     /// Draw posters from design files or --text, or repeat one from its PNG
+    #[command(after_help = "Examples:
+  glyph-sdxl generate --prompt \"gold stars on navy\" --text \"Good night\" -o poster.png
+  glyph-sdxl generate designs/*.json -o posters
+  glyph-sdxl generate design.json --model sdxl.safetensors --glyph Glyph-SDXL-v2 -o poster.png
+  glyph-sdxl generate design.json --model sdxl.safetensors --glyph Glyph-SDXL-v2 -o poster.png \\
+      --lora sdxl_lightning_4step_lora.safetensors --sampler euler-trailing --steps 4 --guidance 1")]
     Generate(generate::Generate),
     /// Change one box of a poster, or write a design into any picture
+    #[command(after_help = "Examples:
+  glyph-sdxl edit poster.png --box 2 --text \"Bonne nuit\" -o french.png
+  glyph-sdxl edit photo.jpg --design design.json -o lettered.png")]
     Edit(edit::Edit),
     /// Say whether designs fit and the model can draw them, without loading weights
+    #[command(after_help = "Example:
+  glyph-sdxl check designs/*.json --glyph Glyph-SDXL-v2")]
     Check(check::Check),
     /// List the model's fonts
+    #[command(after_help = "Example:
+  glyph-sdxl fonts --glyph Glyph-SDXL-v2")]
     Fonts(fonts::Fonts),
     /// Measure how well a model, or another system, spells
     #[command(subcommand)]
+    #[command(after_help = "Example:
+  glyph-sdxl eval spelling --languages en,fr -o runs/spelling")]
     Eval(eval::Eval),
     /// Make a dataset to train on, or a contact sheet of it
+    #[command(after_help = "Examples:
+  glyph-sdxl data glyphs --count 1000 -o glyphs
+  glyph-sdxl data designs --languages zh,en -o sheet.png")]
     Data(data::Data),
     /// Train a model from a recipe, or resume
+    #[command(after_help = "Example:
+  glyph-sdxl train diffusion recipe.toml -o runs/mine")]
     Train(train::Train),
+    /// Print a shell's completions
+    #[command(after_help = "Example:
+  source <(glyph-sdxl completions bash)")]
+    Completions { shell: clap_complete::Shell },
 }
 
 /// Arguments that clap cannot tell are wrong.
@@ -68,6 +99,7 @@ impl std::error::Error for Usage {}
 
 fn main() -> ExitCode {
     let Arguments { command, json } = Arguments::parse();
+    terminal::show_downloads();
     let outcome = match command {
         Command::Generate(generate) => generate.run(json),
         Command::Edit(edit) => edit.run(json),
@@ -76,12 +108,20 @@ fn main() -> ExitCode {
         Command::Fonts(fonts) => fonts.run(json),
         Command::Data(data) => data.run(json),
         Command::Train(train) => train.run(json),
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Arguments::command(), "glyph-sdxl", &mut script);
+            terminal::result(String::from_utf8_lossy(&script).trim_end()).map(|()| ExitCode::SUCCESS)
+        }
     };
-    outcome.unwrap_or_else(|error| {
-        terminal::error(&error);
-        let usage = error.is::<Usage>()
-            || matches!(error.downcast_ref(), Some(glyph_sdxl::Error::Options(_)))
-            || matches!(error.downcast_ref(), Some(glyph_sdxl::data::DataError::Settings(_)));
-        ExitCode::from(if usage { 2 } else { 1 })
-    })
+    outcome.unwrap_or_else(|error| fail(&error))
+}
+
+/// Prints an error, and gives its exit status.
+fn fail(error: &anyhow::Error) -> ExitCode {
+    terminal::error(error);
+    let usage = error.is::<Usage>()
+        || matches!(error.downcast_ref(), Some(glyph_sdxl::Error::Options(_)))
+        || matches!(error.downcast_ref(), Some(glyph_sdxl::data::DataError::Settings(_)));
+    ExitCode::from(if usage { 2 } else { 1 })
 }

@@ -3,7 +3,7 @@
 use std::convert::Infallible;
 use std::path::{Path, PathBuf};
 
-use clap::Args;
+use clap::{Args, ValueHint};
 use glyph_sdxl::{Pipeline, PipelineBuilder, Precision};
 
 use crate::device::{DeviceFlags, announce};
@@ -11,8 +11,8 @@ use crate::device::{DeviceFlags, announce};
 #[derive(Args)]
 #[command(next_help_heading = "Model")]
 pub struct ModelFlags {
-    /// SDXL as a diffusers folder, a model that `train` wrote, or `embedded` [default: embedded]
-    #[arg(long, value_name = "DIR|FILE")]
+    /// SDXL as a single file, a diffusers folder or a name on Hugging Face; a model that `train` wrote; or `embedded` [default: embedded]
+    #[arg(long, value_name = "FILE|DIR|NAME", value_hint = ValueHint::AnyPath)]
     model: Option<PathBuf>,
     /// The authors' Glyph-SDXL-v2 folder, with assets/ and checkpoints/, or a run of `train diffusion` on SDXL
     #[arg(long, value_name = "DIR")]
@@ -24,14 +24,22 @@ pub struct ModelFlags {
 pub struct PipelineFlags {
     #[command(flatten)]
     model: ModelFlags,
-    /// Another VAE for SDXL: a diffusers folder, or its weights
+    /// Another VAE for SDXL: a file, a diffusers folder or a name on Hugging Face
     #[arg(long, value_name = "PATH", help_heading = "Model")]
     vae: Option<PathBuf>,
-    /// One more LoRA for SDXL's UNet; repeat it for more
+    /// A LoRA for SDXL, from kohya, PEFT or diffusers; repeat it for more
     #[arg(long, value_name = "FILE[:SCALE]", value_parser = lora, help_heading = "Model")]
     lora: Vec<(PathBuf, f32)>,
     #[command(flatten)]
     pub device: DeviceFlags,
+    /// Keep SDXL within so many gigabytes of the device's memory [default: most of a GPU's; no limit on the CPU]
+    #[arg(long, value_name = "GB", value_parser = gigabytes, help_heading = "Device")]
+    memory: Option<u64>,
+}
+
+fn gigabytes(text: &str) -> Result<u64, &'static str> {
+    let number = text.to_lowercase().trim_end_matches(['g', 'b', ' ']).parse::<f64>().ok().filter(|&it| it > 0.0);
+    number.map(|it| (it * 1e9) as u64).ok_or("write a number of gigabytes, such as 8")
 }
 
 /// What follows the last colon is a scale only if it is a number, so paths may have colons of their own.
@@ -61,9 +69,16 @@ impl PipelineFlags {
         self.model.is_given()
     }
 
+    /// The files that they name.
+    pub fn inputs(&self) -> impl Iterator<Item = &Path> {
+        let named = [&self.model.model, &self.model.glyph, &self.vae].into_iter().flatten();
+        named.chain(self.lora.iter().map(|(path, _)| path)).map(PathBuf::as_path)
+    }
+
     pub fn builder(&self) -> PipelineBuilder {
         let builder = self.vae.iter().fold(self.model.builder(), PipelineBuilder::vae);
         let builder = self.lora.iter().fold(builder, |builder, (path, scale)| builder.lora(path, *scale));
+        let builder = self.memory.into_iter().fold(builder, PipelineBuilder::memory);
         self.device.device.into_iter().fold(builder, PipelineBuilder::device)
     }
 
@@ -72,6 +87,7 @@ impl PipelineFlags {
         let pipeline =
             self.device.dtype.or(usual).into_iter().fold(self.builder(), PipelineBuilder::precision).load()?;
         let name = self.model.path().map_or("the embedded model".into(), |path| path.display().to_string());
+        pipeline.notes().iter().for_each(crate::terminal::note);
         announce(&format!("drawing with {name}"), pipeline.compute());
         Ok(pipeline)
     }

@@ -1,6 +1,7 @@
 //! The flags that say how a design is drawn.
 
 use clap::Args;
+use clap::builder::{PossibleValuesParser, TypedValueParser};
 use glyph_sdxl::{Options, Sampler};
 
 #[derive(Args)]
@@ -18,8 +19,8 @@ pub struct SamplingFlags {
     /// What SDXL's background should not show
     #[arg(long, value_name = "TEXT")]
     negative: Option<String>,
-    /// dpmpp-2m-karras or euler [default: dpmpp-2m-karras]
-    #[arg(long)]
+    /// How the steps are taken [default: dpmpp-2m-karras]
+    #[arg(long, ignore_case = true, value_parser = PossibleValuesParser::new(Sampler::ALL.map(|(_, name)| name)).try_map(|name| name.parse::<Sampler>()))]
     sampler: Option<Sampler>,
 }
 

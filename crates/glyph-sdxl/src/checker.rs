@@ -1,4 +1,4 @@
-use glyph_diffusion::{SdxlCatalog, SdxlLayout};
+use glyph_diffusion::{NoiseTable, SdxlCatalog, SdxlLayout};
 use glyph_nano::{Catalog, FusionCatalog, FusionLayout, Layout};
 
 use crate::{Design, Error, ModelKind, Options, Size, Warning};
@@ -49,7 +49,7 @@ impl Checker {
         match &self.0 {
             Knowledge::Nano(catalog) => catalog.fonts.iter().map(|font| font.name.as_str()).collect(),
             Knowledge::Fusion(catalog) => catalog.fonts.names().collect(),
-            Knowledge::Sdxl(catalog) => catalog.fonts().names().collect(),
+            Knowledge::Sdxl(catalog) => catalog.fonts().collect(),
         }
     }
 }
@@ -100,6 +100,10 @@ pub(crate) fn lay_out_for_sdxl(
     options.noise.iter().try_for_each(|noise| noise.check(layout.shape()))?;
     if options.negative().is_some() && options.guidance() <= 1.0 {
         warnings.push(Warning::NegativeIgnored);
+    }
+    let first = NoiseTable::of_sdxl().levels(options.sampler, options.steps(ModelKind::Sdxl))[0].timestep as usize;
+    if first < NoiseTable::TIMESTEPS * 3 / 4 {
+        warnings.push(Warning::StartsLate { timestep: first });
     }
     Ok((layout, warnings))
 }

@@ -14,10 +14,12 @@ use crate::{Color, Design, Error, Options, Picture, Pipeline, Progress, Record, 
 
 /// What becomes of a box. Whatever is not given stays as it was.
 #[derive(Clone, Debug, Default)]
-#[allow(missing_docs)]
 pub struct Change {
+    /// Its new text.
     pub text: Option<String>,
+    /// Its new colour.
     pub color: Option<Color>,
+    /// Its new font.
     pub font: Option<String>,
 }
 

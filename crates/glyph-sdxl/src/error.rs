@@ -29,24 +29,35 @@ pub enum Error {
     Ocr(#[from] OcrError),
     /// A picture, or a benchmark's folder, cannot be used.
     #[error("{path}: {reason}")]
-    #[allow(missing_docs)]
-    File { path: PathBuf, reason: String },
+    File {
+        /// The file or the folder.
+        path: PathBuf,
+        /// What is wrong.
+        reason: String,
+    },
     /// A picture has no record of its design, or one that does not fit it.
     #[error("{0}")]
     Record(String),
     /// A picture was made by this model, which is not the one loaded. [`Options::any_model`](crate::Options) allows that.
     #[error("it was made by another model ({0}); give that as --model, or any model that should take its place")]
     OtherModel(ModelId),
-    /// The image came out as something other than numbers.
-    #[error("the model's output is not finite; check its weights and the guidance, or use f32")]
-    NotFinite,
+    /// A stage gave something other than numbers.
+    #[error("{stage} gave values that are not finite; check the weights and any LoRA, or try --dtype f32")]
+    NotFinite {
+        /// Such as `the VAE`.
+        stage: String,
+    },
     /// The callback asked to stop.
     #[error("cancelled")]
     Cancelled,
     /// A path cannot be read or written.
     #[error("{path}: {cause}")]
-    #[allow(missing_docs)]
-    Io { path: PathBuf, cause: std::io::Error },
+    Io {
+        /// The file or the folder.
+        path: PathBuf,
+        /// What the system said.
+        cause: std::io::Error,
+    },
 }
 
 impl Error {

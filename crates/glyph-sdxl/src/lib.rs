@@ -44,7 +44,9 @@ pub use glyph_design::{Color, Design, DesignError, Language, Rect, Size, TextBox
 pub use glyph_diffusion::{Sampler, SdxlError};
 pub use glyph_eval::{Judge, OcrError, Reader};
 pub use glyph_nano::NanoError;
-pub use glyph_nn::{Compute, ComputeError, DeviceChoice, Precision, WeightsError, write_whole};
+pub use glyph_nn::{
+    Compute, ComputeError, DeviceChoice, Download, Precision, WeightsError, watch_downloads, write_whole,
+};
 pub use image::RgbImage;
 pub use noise::Noise;
 pub use options::Options;

@@ -9,7 +9,7 @@ pub struct Options {
     pub size: Option<Size>,
     /// Overrides the design's.
     pub seed: Option<u64>,
-    /// From 1 to 999; by default 1 for the embedded model, and 50 for SDXL.
+    /// From 1 to 999, or to 50 for LCM; by default 1 for the embedded model, and 50 for SDXL.
     pub steps: Option<usize>,
     /// From 0 to 100, and 5 by default; 1 or less is none. SDXL only.
     pub guidance: Option<f64>,
@@ -27,8 +27,9 @@ pub struct Options {
 
 impl Options {
     pub(crate) fn check(&self) -> Result<(), Error> {
-        if self.steps.is_some_and(|steps| !(1..=NoiseTable::STEP_LIMIT).contains(&steps)) {
-            return Err(Error::Options(format!("steps must be from 1 to {}", NoiseTable::STEP_LIMIT)));
+        let limit = NoiseTable::step_limit(self.sampler);
+        if self.steps.is_some_and(|steps| !(1..=limit).contains(&steps)) {
+            return Err(Error::Options(format!("steps must be from 1 to {limit} for {}", self.sampler)));
         }
         if self.guidance.is_some_and(|guidance| !(0.0..=100.0).contains(&guidance)) {
             return Err(Error::Options("guidance must be from 0 to 100".into()));

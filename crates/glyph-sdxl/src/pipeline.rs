@@ -24,6 +24,7 @@ pub struct Pipeline {
     pub(crate) compute: Compute,
     /// Its weights, with the scale of each file.
     pub(crate) files: Vec<(TensorFile, f32)>,
+    pub(crate) notes: Vec<String>,
     pub(crate) id: OnceLock<ModelId>,
 }
 
@@ -41,6 +42,11 @@ impl Pipeline {
     /// Where it runs. This prints as, say, `cuda:0 in f16`.
     pub fn compute(&self) -> &Compute {
         &self.compute
+    }
+
+    /// Sentences for the user: where a single file's settings came from, and how many layers each LoRA was applied to.
+    pub fn notes(&self) -> &[String] {
+        &self.notes
     }
 
     /// What a PNG calls this model. The first call reads all its weights again.

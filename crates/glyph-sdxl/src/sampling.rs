@@ -1,12 +1,14 @@
 //! From a design to pixels, with whichever model is loaded.
 
+use std::fmt::Display;
 use std::ops::ControlFlow;
 
 use burn::Tensor;
 use glyph_design::Area;
 use glyph_diffusion::{Denoiser, Inpainting, Level, VaeConfig, from_picture, to_picture};
 use glyph_nano::{Look, Nano};
-use glyph_nn::{catch_out_of_memory, gaussian_noise};
+use glyph_nn::{catch_out_of_memory, gaussian_noise, to_host};
+use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use crate::checker::{lay_out_for_fusion, lay_out_for_nano, lay_out_for_sdxl};
 use crate::pipeline::Model;
@@ -57,8 +59,14 @@ struct Run<'a> {
     known: Option<[Tensor<4>; 2]>,
 }
 
-pub(crate) fn to_image(pixels: Tensor<4>, size: Size) -> Result<RgbImage, Error> {
-    to_picture(pixels, size)?.ok_or(Error::NotFinite)
+/// `stage` is what made the pixels.
+pub(crate) fn to_image(pixels: Tensor<4>, size: Size, stage: &str) -> Result<RgbImage, Error> {
+    to_picture(pixels, size)?.ok_or_else(|| Error::NotFinite { stage: stage.into() })
+}
+
+fn finite<const D: usize>(tensor: Tensor<D>, stage: impl Display) -> Result<Tensor<D>, Error> {
+    let is_finite = to_host(tensor.clone())?.iter().all(|value| value.is_finite());
+    if is_finite { Ok(tensor) } else { Err(Error::NotFinite { stage: stage.to_string() }) }
 }
 
 impl Pipeline {
@@ -87,7 +95,7 @@ impl Pipeline {
                 for area in areas {
                     let canvas = model.condition(&layout, scene, area.grown(crate::MARGIN, layout.size))?;
                     let decode = |pixels| {
-                        let (mut whole, part) = (image.clone(), to_image(pixels, canvas.area.size())?);
+                        let (mut whole, part) = (image.clone(), to_image(pixels, canvas.area.size(), "the model")?);
                         image::imageops::replace(&mut whole, &part, canvas.area.left.into(), canvas.area.top.into());
                         Ok(whole)
                     };
@@ -98,18 +106,21 @@ impl Pipeline {
             }
             Model::Fusion(model) => {
                 let (layout, warnings) = lay_out_for_fusion(&model.catalog, design, options)?;
-                let (shape, decode) = (layout.shape(), &|pixels| to_image(pixels, layout.size));
+                let (shape, decode) = (layout.shape(), &|pixels| to_image(pixels, layout.size, "the model"));
                 let known = patch.map(|patch| self.known(patch, shape, 1, Ok)).transpose()?;
                 let run = Run { levels: Nano::levels(steps), shape, decode, known };
                 Ok((decode(sample(&model.condition(&layout), &run)?)?, warnings))
             }
             Model::Sdxl(model, catalog) => {
                 let (layout, warnings) = lay_out_for_sdxl(catalog, design, options)?;
-                let (shape, decode) = (layout.shape(), &|latent| to_image(model.decode(latent)?, layout.size));
-                let encode = |pixels| Ok(model.encode(pixels)?);
+                let (shape, decode) =
+                    (layout.shape(), &|latent| to_image(model.decode(latent)?, layout.size, "the VAE"));
+                let encode = |pixels| finite(model.encode(pixels)?, "the VAE's encoder");
                 let known = patch.map(|patch| self.known(patch, shape, VaeConfig::SCALE, encode)).transpose()?;
                 let run = Run { levels: model.noise_table.levels(options.sampler, steps), shape, decode, known };
-                let guided = model.condition(&layout, options.guidance(), options.negative())?;
+                let guidance = model.read(&layout, options.guidance(), options.negative())?;
+                guidance.tensors().try_for_each(|tensor| finite(tensor, "a text encoder").map(drop))?;
+                let guided = guidance.guide(&model.unet, &self.compute);
                 let latent = sample(&guided.for_steps(run.levels.len()), &run)?;
                 // Decoding is when memory is scarcest.
                 drop(guided);
@@ -148,14 +159,17 @@ impl Pipeline {
         observe: Observer,
     ) -> Result<Tensor<4>, Error> {
         let exact = self.compute.exact();
-        let mut x = match &options.noise {
-            Some(noise) => noise.channels_last(&exact),
-            None => exact.tensor(gaussian_noise(seed, shape.iter().product()), shape),
-        };
+        let noise = |seed| exact.tensor(gaussian_noise(seed, shape.iter().product()), shape);
+        let mut x = options.noise.as_ref().map_or_else(|| noise(seed), |given| given.channels_last(&exact));
+        // Hashed, so that no other seed's first noise comes again here.
+        let fresh = (1_u64..).map(|step| noise(xxh3_64_with_seed(&step.to_le_bytes(), seed)));
         let inpainting = known.clone().map(|[known, mask]| Inpainting { denoiser, known, mask, noise: x.clone() });
         let denoiser = inpainting.as_ref().map_or(denoiser, |inpainting| inpainting);
-        for (taken, step) in options.sampler.steps(denoiser, levels, x.clone()).zip(1..) {
-            x = taken.noisy;
+        for (taken, step) in options.sampler.steps(denoiser, levels, [x.clone()].into_iter().chain(fresh)).zip(1..) {
+            x = match self.model {
+                Model::Sdxl(..) => finite(taken.noisy, format_args!("the UNet, at step {step},"))?,
+                _ => taken.noisy,
+            };
             if observe(&Progress { step, steps: levels.len(), estimate: taken.clean, decode }).is_break() {
                 return Err(Error::Cancelled);
             }

@@ -45,7 +45,7 @@ impl Overlay {
 }
 
 fn stencil(model: &Nano, layout: &Layout, index: usize) -> Result<GrayImage, Error> {
-    Ok(imageops::grayscale(&to_image(model.stencil(layout, index), layout.size)?))
+    Ok(imageops::grayscale(&to_image(model.stencil(layout, index), layout.size, "the model")?))
 }
 
 /// Puts box `index` on the picture.

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use glyph_data::DataRecipe;
-use glyph_diffusion::NoiseTable;
+use glyph_diffusion::{NoiseTable, Sampler};
 use glyph_eval::Reader;
 use glyph_nn::Compute;
 use glyph_train::{Adam, Anchored, Plan, Schedule, TrainError, Validation, require};
@@ -128,7 +128,7 @@ impl SpoRecipe {
         let SpoSettings { steps, eta, divert_step, candidates, inner_steps, threshold, beta, clip } = self.spo;
         self.plan().check()?;
         require([
-            ((2..=NoiseTable::STEP_LIMIT).contains(&steps), "`spo.steps` must be from 2 to 999"),
+            ((2..=NoiseTable::step_limit(Sampler::Ddim)).contains(&steps), "`spo.steps` must be from 2 to 999"),
             (
                 eta > 0.0 && eta <= 1.0,
                 "`spo.eta` must be above 0 and at most 1: without noise, all candidates are the same",

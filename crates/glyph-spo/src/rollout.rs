@@ -10,10 +10,12 @@ use rand_chacha::ChaCha8Rng;
 use crate::{SpoSettings, select};
 
 /// A latent that a step starts from, with the policy's estimate of it.
-#[allow(missing_docs)]
 pub struct Start {
+    /// The one that is tried.
     pub step: Ddim,
+    /// The latent that it starts from.
     pub noisy: Tensor<4>,
+    /// The denoiser's estimate there.
     pub clean: Tensor<4>,
 }
 

@@ -6,23 +6,39 @@ use glyph_nn::{ComputeError, WeightsError};
 /// Training cannot start or go on.
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
-#[allow(missing_docs)]
 pub enum TrainError {
+    /// A file cannot be read or written.
     #[error("{path}: {cause}")]
-    Io { path: PathBuf, cause: std::io::Error },
+    Io {
+        /// The file or the folder.
+        path: PathBuf,
+        /// What went wrong.
+        cause: std::io::Error,
+    },
+    /// A setting is wrong.
     #[error("bad recipe: {0}")]
     Recipe(String),
+    /// The run's folder holds something else.
     #[error("cannot train in {folder}: {reason}")]
-    Folder { folder: PathBuf, reason: String },
+    Folder {
+        /// The run's.
+        folder: PathBuf,
+        /// What is wrong with it.
+        reason: String,
+    },
+    /// The loss stopped being finite at this step.
     #[error("training diverged at step {0}, and the last checkpoint is kept; start anew with a lower `learning_rate`")]
     Diverged(usize),
     /// Several processes cannot work together.
     #[error("{0}")]
     Team(String),
+    /// The data is at fault.
     #[error(transparent)]
     Data(#[from] DataError),
+    /// A file of tensors is at fault.
     #[error(transparent)]
     Weights(#[from] WeightsError),
+    /// The device is at fault.
     #[error(transparent)]
     Compute(#[from] ComputeError),
     /// A failure that only the task knows of.

@@ -9,9 +9,10 @@ use crate::{OptimizerKind, Plan, Schedule};
 
 /// AdamW's constants.
 #[derive(Clone, Copy, Debug)]
-#[allow(missing_docs)]
 pub struct Adam {
+    /// How slowly the mean and the square are forgotten.
     pub betas: [f64; 2],
+    /// Added to the root of the square.
     pub epsilon: f64,
 }
 

@@ -10,9 +10,10 @@ use crate::UnetConfig;
 
 /// The latent cells of one box.
 #[derive(Clone, Debug, PartialEq, Eq)]
-#[allow(missing_docs)]
 pub struct CellRect {
+    /// From the top.
     pub rows: Range<usize>,
+    /// From the left.
     pub columns: Range<usize>,
 }
 

@@ -3,7 +3,7 @@
 use glyph_nn::{Compute, Frozen, Weights};
 use glyph_unet::{Unet, UnetConfig};
 
-use crate::{GlyphSdxl, SdxlError, SdxlPaths};
+use crate::{GlyphSdxl, SdxlError, SdxlFiles};
 
 /// It has the glyph LoRA and any others merged into it.
 pub struct FrozenUnet {
@@ -21,8 +21,8 @@ impl FrozenUnet {
 
 impl GlyphSdxl<FrozenUnet> {
     /// The new LoRA is of this `rank`, on every attention.
-    pub fn load_frozen(paths: &SdxlPaths, rank: usize, compute: &Compute) -> Result<Self, SdxlError> {
-        Self::load_with(paths, compute, |config, file, loras| {
+    pub fn load_frozen(files: &SdxlFiles, rank: usize, compute: &Compute) -> Result<Self, SdxlError> {
+        Self::load_with(files, None, compute, |config, file, loras| {
             let frozen = Frozen::new((file, loras), compute, (rank, Unet::is_adapted), |it| Unet::new(it, config))?;
             Ok(FrozenUnet { frozen, config: config.clone() })
         })

@@ -58,6 +58,12 @@ impl Guidance {
         }
     }
 
+    /// All that the text encoders gave.
+    pub fn tensors(&self) -> impl Iterator<Item = Tensor<2>> {
+        let all = [&self.wanted].into_iter().chain(&self.unwanted);
+        all.flat_map(|told| told.text.iter().map(|(tokens, _)| tokens).chain([&told.pooled])).cloned()
+    }
+
     /// Conditions a UNet on it.
     pub fn guide<'a>(&self, unet: &'a Unet, compute: &Compute) -> Guided<'a> {
         let passes = match &self.unwanted {

@@ -14,7 +14,8 @@ pub const SIDES: std::ops::RangeInclusive<u32> = 32..=2048;
 /// What it takes to check a design for a Glyph-SDXL.
 #[derive(Clone, Debug)]
 pub struct SdxlCatalog {
-    fonts: FontTable,
+    /// Without glyph weights there are none.
+    fonts: Option<FontTable>,
     native_side: u32,
 }
 
@@ -56,11 +57,11 @@ impl SdxlLayout {
 impl SdxlCatalog {
     /// For SDXL 1.0 and its fine-tunes.
     pub fn of_sdxl(fonts: FontTable) -> Self {
-        Self::new(fonts, &UnetConfig::SDXL)
+        Self::new(Some(fonts), &UnetConfig::SDXL)
     }
 
     /// The UNet decides the default size.
-    pub fn new(fonts: FontTable, unet: &UnetConfig) -> Self {
+    pub fn new(fonts: Option<FontTable>, unet: &UnetConfig) -> Self {
         Self { fonts, native_side: u32::from(unet.sample_size) * VaeConfig::SCALE as u32 }
     }
 
@@ -69,9 +70,9 @@ impl SdxlCatalog {
         self.native_side
     }
 
-    /// Its fonts.
-    pub fn fonts(&self) -> &FontTable {
-        &self.fonts
+    /// The names of its fonts.
+    pub fn fonts(&self) -> impl Iterator<Item = &str> {
+        self.fonts.iter().flat_map(FontTable::names)
     }
 
     /// Checks a design. With `grow`, a box that the UNet's coarsest level would miss is grown until it does not.
@@ -80,7 +81,11 @@ impl SdxlCatalog {
         let grid = [size.height, size.width]
             .map(|side| (side as usize).div_ceil(VaeConfig::SCALE).next_multiple_of(UnetConfig::STRIDE));
         let boxes = design.place(size, warnings)?;
-        let prompt = self.fonts.prompt(&boxes, Color::BLACK, warnings)?;
+        let prompt = match &self.fonts {
+            Some(fonts) => fonts.prompt(&boxes, Color::BLACK, warnings)?,
+            None if boxes.is_empty() => GlyphPrompt::new(&[])?,
+            None => return Err(DesignError::NoGlyphWeights),
+        };
 
         let mut cells = Vec::new();
         for placed in &boxes {

@@ -1,11 +1,11 @@
-//! Glyph-SDXL-v2, assembled from a diffusers folder and the authors' folder.
+//! Glyph-SDXL-v2, assembled from SDXL and the glyph weights.
 
 mod frozen;
 mod guided;
 mod layout;
+mod memory;
 mod model;
 mod part;
-mod paths;
 mod text_encoders;
 #[cfg(feature = "train")]
 pub mod training;
@@ -14,5 +14,4 @@ pub use frozen::FrozenUnet;
 pub use guided::{Guidance, Guided, GuidedRun, Told};
 pub use layout::{SIDES, SdxlCatalog, SdxlLayout};
 pub use model::GlyphSdxl;
-pub use paths::SdxlPaths;
-pub use text_encoders::{CaptionEncoders, TextEncoders};
+pub use text_encoders::{CaptionEncoders, GlyphEncoder};

@@ -2,38 +2,35 @@
 
 use burn::Tensor;
 use glyph_byt5::{ByteEncoder, GlyphFiles, GlyphPrompt, Mapper, T5Sizes};
-use glyph_nn::{Compute, Dropping, Regions};
+use glyph_nn::{Compute, Dropping, Regions, Weights};
 use glyph_unet::UnetConfig;
 
 use super::part::Part;
-use crate::{Clip, ClipTokenizer, SdxlError, SdxlPaths};
+use crate::{Clip, ClipTokenizer, SdxlError, SdxlFiles};
 
 /// Both CLIPs.
 pub struct CaptionEncoders([(ClipTokenizer, Part<Clip>); 2]);
 
 impl CaptionEncoders {
     /// Checks that they fit the UNet.
-    pub fn load(paths: &SdxlPaths, unet: &UnetConfig, compute: &Compute) -> Result<Self, SdxlError> {
-        let clip = |suffix: &str, pools: bool| {
-            let folder = paths.base.join(format!("tokenizer{suffix}"));
-            let (tokenizer, (config, file)) =
-                (ClipTokenizer::open(&folder)?, paths.clip(&format!("text_encoder{suffix}"))?);
-            if tokenizer.vocabulary() > config.vocab_size {
-                return Err(SdxlError::file(&folder, "it has more tokens than its encoder"));
-            }
-            let sizes = config.clone();
-            Ok((
-                sizes,
-                (tokenizer, Part::new(file, compute.unquantised(), move |weights| Clip::new(weights, &config, pools))?),
-            ))
-        };
-        let ((first, first_clip), (second, second_clip)) = (clip("", false)?, clip("_2", true)?);
+    pub fn load(files: &SdxlFiles, compute: &Compute) -> Result<Self, SdxlError> {
+        let ([(first, ..), (second, ..)], (unet, unet_file)) = (&files.clips, &files.unet);
         if first.hidden_size + second.hidden_size != unet.context_width
             || second.projection_dim + 6 * unet.size_width != unet.added_width
         {
-            return Err(SdxlError::file(&paths.base, "its text encoders are not as wide as its UNet expects"));
+            return Err(SdxlError::file(unet_file.path(), "its text encoders are not as wide as it expects"));
         }
-        Ok(Self([first_clip, second_clip]))
+        let clip = |index: usize| {
+            let (config, file, folder) = files.clips[index].clone();
+            let tokenizer = ClipTokenizer::open(&folder)?;
+            if tokenizer.vocabulary() > config.vocab_size {
+                return Err(SdxlError::file(&folder.path(), "it has more tokens than its encoder"));
+            }
+            let loras = files.loras.iter().map(|lora| lora.parts[1 + index].clone()).collect();
+            let build = move |weights: &Weights| Clip::new(weights, &config, index == 1);
+            Ok((tokenizer, Part::new(file, loras, compute.unquantised(), build)?))
+        };
+        Ok(Self([clip(0)?, clip(1)?]))
     }
 
     /// Each tokenizer's ids, in the same number of whole chunks.
@@ -56,37 +53,26 @@ impl CaptionEncoders {
     }
 }
 
-/// Those for the caption, and ByT5 with its mapper for the boxes.
-pub struct TextEncoders {
-    /// For the caption.
-    pub clips: CaptionEncoders,
+/// ByT5 with its mapper, for the boxes. Both always run in `f32`.
+pub struct GlyphEncoder {
     byt5: Part<ByteEncoder>,
     mapper: Part<Mapper>,
 }
 
-impl TextEncoders {
-    /// Checks that they fit each other, the font table and the UNet. ByT5 and the mapper always run in `f32`.
-    pub fn load(
-        paths: &SdxlPaths,
-        unet: &UnetConfig,
-        glyph: &GlyphFiles,
-        compute: &Compute,
-    ) -> Result<Self, SdxlError> {
+impl GlyphEncoder {
+    /// Checks that they fit each other, the font table and the UNet.
+    pub fn load(glyph: &GlyphFiles, unet: &UnetConfig, compute: &Compute) -> Result<Self, SdxlError> {
         let (byt5, mapper) = (glyph.part(glyph_byt5::Part::Byt5)?, glyph.part(glyph_byt5::Part::Mapper)?);
         let (vocabulary, sizes) = (glyph.fonts.vocabulary(), ByteEncoder::sizes(&byt5)?);
-        let (mapper_sizes, context_width) =
-            (T5Sizes { width: sizes.width, ..Mapper::sizes(&mapper)? }, unet.context_width);
+        let (mapper_sizes, width) = (T5Sizes { width: sizes.width, ..Mapper::sizes(&mapper)? }, unet.context_width);
         Ok(Self {
-            clips: CaptionEncoders::load(paths, unet, compute)?,
-            byt5: Part::new(byt5, compute.exact(), move |weights| ByteEncoder::new(weights, vocabulary, sizes))?,
-            mapper: Part::new(mapper, compute.exact(), move |weights| {
-                Mapper::new(weights, mapper_sizes, context_width)
-            })?,
+            byt5: Part::new(byt5, Vec::new(), compute.exact(), move |it| ByteEncoder::new(it, vocabulary, sizes))?,
+            mapper: Part::new(mapper, Vec::new(), compute.exact(), move |it| Mapper::new(it, mapper_sizes, width))?,
         })
     }
 
     /// ByT5's states, and the mapper's tokens `[ids, context_width]`. All boxes see each other.
-    pub fn glyphs(&self, prompt: &GlyphPrompt) -> Result<(Tensor<2>, Tensor<2>), SdxlError> {
+    pub fn encode(&self, prompt: &GlyphPrompt) -> Result<(Tensor<2>, Tensor<2>), SdxlError> {
         let all = Regions::sequences(1, prompt.ids.len());
         let states = self.byt5.run(|byt5| byt5.forward(&prompt.ids, &all))?;
         Ok((states.clone(), self.mapper.run(|mapper| mapper.forward(states, &all, &Dropping::default()))?))

@@ -1,21 +1,21 @@
 //! From a latent to pixels.
 
 use burn::Tensor;
-use burn::tensor::DType;
-use glyph_nn::{Conv3x3, GroupNorm, Linear, Resample, Resnet, Weights};
+use glyph_nn::{Compute, Conv3x3, GroupNorm, Linear, Resample, Resnet, Weights};
 use glyph_unet::UnetConfig;
 
+use super::tiles::{Prepare, in_tiles};
 use super::{EPSILON, Middle, VaeConfig};
 
 /// The half that draws.
 pub struct VaeDecoder {
     scaling_factor: f32,
-    /// That of the latent, and that of the large images on the way up.
-    dtypes: [DType; 2],
+    compute: Compute,
     post_quant_conv: Linear,
     conv_in: Conv3x3,
     middle: Middle,
-    up: Vec<(Vec<Resnet>, Option<Conv3x3>)>,
+    /// Each level's resnets, after the doubling that leads to it.
+    up: Vec<(Option<Conv3x3>, Vec<Resnet>)>,
     conv_norm_out: GroupNorm,
     conv_out: Conv3x3,
 }
@@ -26,18 +26,17 @@ impl VaeDecoder {
         let (decoder, widths, groups) = (weights.at("decoder"), config.block_out_channels, config.norm_num_groups);
         let (widest, mut width) = (widths[3], widths[3]);
         let level = |(level, outputs): (usize, usize)| {
-            let block = decoder.at("up_blocks").at(level);
+            let [before, block] = [level.saturating_sub(1), level].map(|level| decoder.at("up_blocks").at(level));
+            let double =
+                (level > 0).then(|| Conv3x3::new(&before.at("upsamplers.0.conv"), [width; 2], Resample::Double));
             let mut shape = || [outputs, std::mem::replace(&mut width, outputs)];
             let resnets = (0..=config.layers_per_block)
                 .map(|index| Resnet::new(&block.at("resnets").at(index), shape(), groups, EPSILON));
-            (
-                resnets.collect(),
-                (level < 3).then(|| Conv3x3::new(&block.at("upsamplers.0.conv"), [outputs; 2], Resample::Double)),
-            )
+            (double, resnets.collect())
         };
         Self {
             scaling_factor: config.scaling_factor,
-            dtypes: [weights.compute().dtype(), weights.compute().compact_dtype()],
+            compute: weights.compute().clone(),
             post_quant_conv: Linear::pointwise(&weights.at("post_quant_conv"), [UnetConfig::CHANNELS; 2]),
             conv_in: Conv3x3::new(&decoder.at("conv_in"), [widest, UnetConfig::CHANNELS], Resample::Keep),
             middle: Middle::new(&decoder, config),
@@ -49,13 +48,30 @@ impl VaeDecoder {
 
     /// From `[images, rows, columns, 4]` to `[images, 8·rows, 8·columns, 3]`, from about −1 to 1.
     pub fn forward(&self, latent: Tensor<4>) -> Tensor<4> {
-        let latent = (latent / self.scaling_factor).cast(self.dtypes[0]);
-        let mut x =
-            self.middle.forward(self.conv_in.forward(self.post_quant_conv.forward(latent))).cast(self.dtypes[1]);
-        for (resnets, double) in &self.up {
-            x = resnets.iter().fold(x, |x, resnet| resnet.forward(x, None));
-            x = double.iter().fold(x, |x, double| double.forward(x));
-        }
-        self.conv_out.fused(Some(&self.conv_norm_out), x, None, None)
+        self.conv_out.fused(Some(&self.conv_norm_out), self.rise(latent, self.up.len()), None, None)
+    }
+
+    /// Nearly the same for one image, with the two finest levels in tiles.
+    pub fn forward_in_tiles(&self, latent: Tensor<4>) -> Tensor<4> {
+        let finish = |mut x: Tensor<4>, prepare: Prepare| {
+            for (double, resnets) in &self.up[2..] {
+                x = double.iter().fold(x, |x, double| double.forward(x));
+                x = resnets.iter().fold(x, |x, resnet| resnet.forward_with(x, &mut *prepare));
+            }
+            self.conv_out.forward(prepare(&self.conv_norm_out, x))
+        };
+        // Each convolution sees one more pixel of its own level, which is a half or a quarter of a pixel here.
+        let convolutions = 1 + 2 * self.up[2].1.len();
+        in_tiles(self.rise(latent, 2), (3 * convolutions + 1).div_ceil(4), &self.compute, finish)
+    }
+
+    /// Through the middle and so many `levels`.
+    fn rise(&self, latent: Tensor<4>, levels: usize) -> Tensor<4> {
+        let latent = (latent / self.scaling_factor).cast(self.compute.dtype());
+        let x = self.middle.forward(self.conv_in.forward(self.post_quant_conv.forward(latent)));
+        self.up[..levels].iter().fold(x.cast(self.compute.compact_dtype()), |x, (double, resnets)| {
+            let x = double.iter().fold(x, |x, double| double.forward(x));
+            resnets.iter().fold(x, |x, resnet| resnet.forward(x, None))
+        })
     }
 }

@@ -2,6 +2,7 @@
 
 mod decoder;
 mod encoder;
+mod tiles;
 
 use burn::Tensor;
 use glyph_nn::{AttentionLayer, GroupNorm, Regions, Resnet, Weights};
@@ -32,6 +33,11 @@ impl VaeConfig {
         norm_num_groups: 32,
         scaling_factor: 0.13025,
     };
+
+    /// The values in the decoder's largest activation, for a latent of so many `cells`.
+    pub(crate) fn widest(&self, cells: usize) -> usize {
+        cells * Self::SCALE.pow(2) * self.block_out_channels[1]
+    }
 
     pub(crate) fn is_consistent(&self) -> bool {
         self.block_out_channels.iter().all(|&width| width > 0 && width.is_multiple_of(self.norm_num_groups))

@@ -37,6 +37,11 @@ fn capability(index: usize) -> Option<[i32; 2]> {
     Some([read(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR)?, read(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR)?])
 }
 
+pub fn memory(index: usize) -> Option<u64> {
+    // SAFETY: the driver has just named this device.
+    device::get(index as i32).and_then(|device| unsafe { device::total_mem(device) }).ok().map(|bytes| bytes as u64)
+}
+
 /// Takes on a device, if it is Ampere or later and the toolkit's two libraries can be found.
 pub fn admit(index: usize, device: &Device) {
     let portable = std::env::var_os("GLYPH_ISA").is_some_and(|name| name == "portable");

@@ -11,11 +11,12 @@ use burn::backend::fusion::{ExecutionError, FusionBackend, FusionRuntime, Fusion
 use burn::tensor::{DType, Int};
 use burn_cubecl::cubecl::cuda::CudaRuntime;
 use burn_cubecl::cubecl::server::{BufferBinding, ServerError};
-use burn_cubecl::cubecl::{KernelId, Runtime};
 use burn_cubecl::kernel::into_contiguous;
 use burn_cubecl::ops::numeric::empty_device_contiguous_dtype;
 use burn_cubecl::{Cube, CubeBackend};
 use cubecl_common::device_handle::DeviceHandle;
+use cubecl_server::id::KernelId;
+use cubecl_server::runtime::Runtime;
 use cubecl_server::stream::{ExecuteScope, WriteScoped};
 use cudarc::driver::sys::CUstream;
 

@@ -1,4 +1,5 @@
 use burn::Tensor;
+use burn::tensor::DType;
 
 #[cfg(feature = "cuda")]
 use crate::cuda;
@@ -71,6 +72,20 @@ impl GroupNorm {
             return cuda::group_norm(self, x, false);
         }
         portable::group_norm(x, self.groups, self.weight.clone(), self.bias.clone(), self.epsilon)
+    }
+
+    /// The scale and the shift that it would give each channel of one image, as `[1, 1, 1, channels]` in `f32`.
+    pub fn affine(&self, image: Tensor<4>) -> [Tensor<4>; 2] {
+        let (channels, groups) = (image.dims()[3], self.groups);
+        let of_groups = |x: Tensor<2>| {
+            let means = x.mean_dim(0).reshape([groups, channels / groups]).mean_dim(1);
+            means.repeat_dim(1, channels / groups).reshape([1, channels])
+        };
+        let x = image.cast(DType::F32).flatten::<2>(0, 2);
+        let mean = of_groups(x.clone());
+        let [weight, bias] = [&self.weight, &self.bias].map(|it| it.clone().cast(DType::F32).unsqueeze::<2>());
+        let scale = weight / (of_groups((x - mean.clone()).square()) + self.epsilon).sqrt();
+        [scale.clone(), bias - mean * scale].map(Tensor::unsqueeze)
     }
 
     /// `silu(forward(x))`

@@ -37,7 +37,16 @@ impl Resnet {
             }
             shift => convolve(shift.map(|shift| shift.flatten(0, 1))),
         };
-        let shortcut = self.conv_shortcut.iter().fold(x, |x, shortcut| shortcut.forward(x));
-        self.conv2.fused(Some(&self.norm2), hidden, None, Some(shortcut))
+        self.conv2.fused(Some(&self.norm2), hidden, None, Some(self.shortcut(x)))
+    }
+
+    /// With `prepare` in the place of each norm and its SiLU.
+    pub fn forward_with(&self, x: Tensor<4>, mut prepare: impl FnMut(&GroupNorm, Tensor<4>) -> Tensor<4>) -> Tensor<4> {
+        let hidden = self.conv1.forward(prepare(&self.norm1, x.clone()));
+        self.conv2.fused(None, prepare(&self.norm2, hidden), None, Some(self.shortcut(x)))
+    }
+
+    fn shortcut(&self, x: Tensor<4>) -> Tensor<4> {
+        self.conv_shortcut.iter().fold(x, |x, shortcut| shortcut.forward(x))
     }
 }

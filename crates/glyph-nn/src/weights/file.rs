@@ -1,34 +1,17 @@
-//! safetensors files and PyTorch archives.
+//! A file of named tensors, and views of it under other names.
 
 use std::collections::{BTreeMap, HashMap};
-use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 
 use burn::Tensor;
-use pytorch_reader::PytorchReader;
 use rayon::prelude::*;
-use safetensors::tensor::TensorInfo;
-use safetensors::{Dtype, SafeTensors};
 use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
-use super::stored::{Bytes, Element, SCALES, Stored};
+use super::container::{Listed, Place, read_index};
+use super::stored::{Bytes, Element, Stored};
 use super::{Inventory, Lora, Named, Source, Weights, WeightsError};
 use crate::Compute;
-
-#[derive(Clone)]
-enum Place {
-    Range(Arc<Bytes>, Range<usize>),
-    Archive(Arc<pytorch_reader::Tensor>),
-}
-
-#[derive(Clone)]
-struct Listed {
-    shape: Vec<usize>,
-    /// The type's name, if it is not one that weights have.
-    element: Result<Element, String>,
-    place: Place,
-}
 
 /// An open file of named tensors. Opening reads only its index; a tensor is read when a layer asks for it.
 #[derive(Clone)]
@@ -40,74 +23,33 @@ pub struct TensorFile {
     damage: Arc<OnceLock<String>>,
 }
 
-/// burn has no tensor without axes.
-fn with_an_axis(shape: &[usize]) -> Vec<usize> {
-    if shape.is_empty() { vec![1] } else { shape.into() }
-}
-
 impl TensorFile {
-    /// Maps a safetensors file, or opens a `torch.save` archive (`.pt`, `.pth`, `.bin`), whose pickle is never executed.
+    /// Maps a safetensors file, or opens a `torch.save` archive, whose pickle is never executed.
     pub fn open(path: &Path) -> Result<Self, WeightsError> {
         let io = |cause| WeightsError::Io { path: path.into(), cause };
-        let file = std::fs::File::open(path).map_err(io)?;
-        if path.extension().is_some_and(|extension| ["pt", "pth", "bin"].iter().any(|known| extension == *known)) {
-            return Self::from_archive(path);
+        if !path.metadata().map_err(io)?.is_file() {
+            return Err(WeightsError::unreadable(path, "it is a folder or a device"));
         }
         // SAFETY: as for any mapped file, nobody may rewrite it in place while it is open. Ours are replaced by renaming.
         #[allow(unsafe_code)]
-        let map = unsafe { memmap2::Mmap::map(&file) }.map_err(io)?;
-        Self::from_safetensors(path, Bytes::Mapped(map))
+        let map = std::fs::File::open(path).and_then(|file| unsafe { memmap2::Mmap::map(&file) }).map_err(io)?;
+        Self::new(path, Bytes::Mapped(map))
     }
 
     /// Opens a safetensors file that is part of the program. `name` stands for its path in errors.
     pub fn from_static(name: &str, bytes: &'static [u8]) -> Result<Self, WeightsError> {
-        Self::from_safetensors(name.as_ref(), Bytes::Static(bytes))
+        Self::new(name.as_ref(), Bytes::Static(bytes))
     }
 
-    fn from_safetensors(path: &Path, bytes: Bytes) -> Result<Self, WeightsError> {
-        let bytes = Arc::new(bytes);
-        let (header, index) = SafeTensors::read_metadata(&bytes).map_err(|error| unreadable(path, error))?;
-        let data = size_of::<u64>() + header;
-        let range = |info: &TensorInfo| data + info.data_offsets.0..data + info.data_offsets.1;
-        let scales_of = |name: &str| {
-            let (values, scales) = (index.info(name)?, index.info(&format!("{name}{SCALES}"))?);
-            let fit = values.shape.get(..1) == Some(&scales.shape[..]) && !values.shape.contains(&0);
-            (fit && (values.dtype, scales.dtype) == (Dtype::I8, Dtype::F32)).then(|| &bytes[range(scales)])
-        };
-        let is_scales = |name: &str| name.strip_suffix(SCALES).and_then(scales_of).is_some();
-        let tensors = index.tensors().into_iter().filter(|(name, _)| !is_scales(name)).map(|(name, info)| {
-            let element = match info.dtype {
-                _ if let Some(scales) = scales_of(&name) => {
-                    Ok(Element::Int8(bytemuck::pod_collect_to_vec(scales).into()))
-                }
-                Dtype::F32 => Ok(Element::F32),
-                Dtype::F16 => Ok(Element::F16),
-                Dtype::BF16 => Ok(Element::Bf16),
-                other => Err(format!("{other:?}")),
-            };
-            let place = Place::Range(bytes.clone(), range(info));
-            (name, Listed { shape: with_an_axis(&info.shape), element, place })
-        });
-        Ok(Self {
-            path: path.into(),
-            tensors: tensors.collect(),
-            metadata: index.metadata().clone().unwrap_or_default(),
-            damage: Arc::default(),
-        })
+    fn new(path: &Path, bytes: Bytes) -> Result<Self, WeightsError> {
+        let (tensors, metadata) = read_index(path, bytes).map_err(|reason| WeightsError::unreadable(path, reason))?;
+        Ok(Self { path: path.into(), tensors, metadata, damage: Arc::default() })
     }
 
-    fn from_archive(path: &Path) -> Result<Self, WeightsError> {
-        let reader = PytorchReader::new(path).map_err(|error| unreadable(path, error))?;
-        let tensors = reader.into_tensors().into_iter().map(|(name, tensor)| {
-            let element = match tensor.dtype() {
-                pytorch_reader::DType::F32 => Ok(Element::F32),
-                pytorch_reader::DType::F16 => Ok(Element::F16),
-                pytorch_reader::DType::BF16 => Ok(Element::Bf16),
-                other => Err(format!("{other:?}")),
-            };
-            (name, Listed { shape: with_an_axis(tensor.shape()), element, place: Place::Archive(Arc::new(tensor)) })
-        });
-        Ok(Self { path: path.into(), tensors: tensors.collect(), metadata: HashMap::new(), damage: Arc::default() })
+    /// The tensors of several files, such as shards. `path` stands for them all in errors.
+    pub fn joined(path: &Path, parts: impl IntoIterator<Item = Self>) -> Self {
+        let tensors = parts.into_iter().flat_map(|part| part.tensors).collect();
+        Self { path: path.into(), tensors, metadata: HashMap::new(), damage: Arc::default() }
     }
 
     /// Where it came from.
@@ -139,6 +81,37 @@ impl TensorFile {
     /// Gives the tensors the names that the network asks for.
     pub fn renamed(self, rename: impl Fn(String) -> String) -> Self {
         Self { tensors: self.tensors.into_iter().map(|(name, listed)| (rename(name), listed)).collect(), ..self }
+    }
+
+    /// Puts the `parts`, which are equal runs of its rows, in the place of the tensor `name`, if that is there.
+    pub fn split<const N: usize>(mut self, name: &str, parts: [String; N]) -> Self {
+        if self.any_shape(name).is_some_and(|shape| shape[0].is_multiple_of(N))
+            && let Some(mut part) = self.tensors.remove(name)
+        {
+            let (first, length) = (part.range.start, part.range.len() / N);
+            part.shape[0] /= N;
+            let range = |index| first + index * length..first + (index + 1) * length;
+            self.tensors
+                .extend(parts.into_iter().zip((0..N).map(|index| Listed { range: range(index), ..part.clone() })));
+        }
+        self
+    }
+
+    /// With the matrix `name` transposed, if that is there.
+    pub fn transposed(mut self, name: &str) -> Self {
+        if let Some(matrix) = self.tensors.get_mut(name).filter(|listed| listed.shape.len() == 2) {
+            matrix.shape.reverse();
+            matrix.transposed ^= true;
+        }
+        self
+    }
+
+    /// With each tensor that is `chosen` as a matrix, whose columns are all its axes but the first.
+    pub fn flattened(mut self, chosen: impl Fn(&str) -> bool) -> Self {
+        for (_, Listed { shape, .. }) in self.tensors.iter_mut().filter(|(name, _)| chosen(name)) {
+            *shape = vec![shape[0], shape[1..].iter().fold(1, |count: usize, &side| count.saturating_mul(side))];
+        }
+        self
     }
 
     /// The shape of a tensor, if it is there.
@@ -223,7 +196,7 @@ impl TensorFile {
     /// Whether every tensor so far could be read. Ask after running a network that was loaded for
     /// [streaming](Compute::streaming), which reads its tensors as it goes.
     pub fn check_undamaged(&self) -> Result<(), WeightsError> {
-        self.damage.get().map_or(Ok(()), |reason| Err(unreadable(&self.path, reason)))
+        self.damage.get().map_or(Ok(()), |reason| Err(WeightsError::unreadable(&self.path, reason)))
     }
 
     /// The error for a tensor that is there but is not `expected`.
@@ -240,27 +213,22 @@ impl TensorFile {
 
     fn element(&self, name: &str) -> Result<Element, WeightsError> {
         let element = self.listed(name)?.element.clone();
-        element.map_err(|kind| unreadable(&self.path, format!("{name} is {kind}, not F32, F16 or BF16")))
+        let reason = |kind| format!("{name} is {kind}; get the model in F32, F16 or BF16");
+        element.map_err(|kind| WeightsError::unreadable(&self.path, reason(kind)))
     }
 
     pub(super) fn reader(&self, name: &str) -> Result<impl Fn() -> Stored + Send + Sync + use<>, WeightsError> {
-        let (place, element, damage) = (self.listed(name)?.place.clone(), self.element(name)?, self.damage.clone());
+        let (listed, element, damage) = (self.listed(name)?.clone(), self.element(name)?, self.damage.clone());
         Ok(move || {
-            let (bytes, range) = match &place {
-                Place::Range(bytes, range) => (bytes.clone(), range.clone()),
-                Place::Archive(tensor) => {
-                    let bytes = tensor.read().unwrap_or_else(|error| {
-                        damage.get_or_init(|| error.to_string());
-                        vec![0; tensor.byte_len()]
-                    });
-                    (Arc::new(Bytes::Read(bytes)), 0..tensor.byte_len())
-                }
+            let bytes = match &listed.place {
+                Place::Bytes(bytes) => bytes.clone(),
+                Place::Archive(tensor) => Arc::new(Bytes::Read(tensor.read().unwrap_or_else(|error| {
+                    damage.get_or_init(|| error.to_string());
+                    vec![0; tensor.byte_len()]
+                }))),
             };
-            Stored { bytes, range, element: element.clone(), update: Arc::default(), gains: Arc::default() }
+            let stored = Stored::new(bytes, listed.range.clone(), element.clone());
+            if listed.transposed { stored.transposed([listed.shape[1], listed.shape[0]]) } else { stored }
         })
     }
-}
-
-fn unreadable(path: &Path, reason: impl ToString) -> WeightsError {
-    WeightsError::Unreadable { path: path.into(), reason: reason.to_string() }
 }

@@ -50,6 +50,11 @@ impl Entry {
 pub struct Inventory(pub BTreeMap<String, Entry>);
 
 impl Inventory {
+    /// The number of values in all.
+    pub fn count(&self) -> usize {
+        self.0.values().map(Entry::count).sum()
+    }
+
     /// Runs a constructor without any weights.
     pub fn of<Network>(compute: &Compute, build: impl FnOnce(&Weights) -> Network) -> Self {
         let source = Source::Survey(Default::default());

@@ -1,39 +1,45 @@
 //! Low-rank updates, merged into the weights as they are loaded.
 
-use std::collections::BTreeSet;
+use std::collections::BTreeMap;
 
 use burn::Tensor;
 
 use super::{Entry, Init, Inventory, TensorFile, WeightsError};
-use crate::{Compute, Linear};
+use crate::Compute;
 
 const DOWN: &str = ".lora_A.weight";
 const UP: &str = ".lora_B.weight";
 
 /// `W + scale · B·A` for each layer that has a pair `LAYER.lora_A.weight`, `LAYER.lora_B.weight`.
+#[derive(Clone)]
 pub struct Lora {
     file: TensorFile,
-    scale: f32,
-    layers: BTreeSet<String>,
+    scales: BTreeMap<String, f32>,
 }
 
 impl Lora {
-    /// A scale of 1 is right for a LoRA whose alpha equals its rank. Names may start with `unet.`, and may end as older
-    /// versions of diffusers had them.
-    pub fn new(file: TensorFile, scale: f32) -> Self {
-        let file = file.renamed(|name| {
-            name.strip_prefix("unet.")
-                .unwrap_or(&name)
-                .replace(".lora.down.weight", DOWN)
-                .replace(".lora.up.weight", UP)
-        });
+    /// How the names of `A` and `B` end.
+    pub const FACTORS: [&str; 2] = [DOWN, UP];
+
+    /// One whose alpha equals its rank.
+    pub fn new(file: TensorFile) -> Self {
+        Self::scaled(file, |_| 1.0)
+    }
+
+    /// With a `scale` for each layer. A convolution's `A` has the shape of its filters.
+    pub fn scaled(file: TensorFile, scale: impl Fn(&str) -> f32) -> Self {
         let layers = file.names().filter_map(|name| name.strip_suffix(DOWN).or(name.strip_suffix(UP)));
-        Self { layers: layers.map(String::from).collect(), file, scale }
+        Self { scales: layers.map(|layer| (layer.into(), scale(layer))).collect(), file: file.flattened(|_| true) }
+    }
+
+    /// How many it adapts.
+    pub fn layers(&self) -> usize {
+        self.scales.len()
     }
 
     /// That of its first layer.
     pub fn rank(&self) -> Option<usize> {
-        self.file.any_shape(&format!("{}{DOWN}", self.layers.first()?))?.first().copied()
+        self.file.any_shape(&format!("{}{DOWN}", self.scales.keys().next()?))?.first().copied()
     }
 
     /// The names and shapes of a layer's two factors, and how they start.
@@ -41,14 +47,12 @@ impl Lora {
         [(&DOWN[1..], [rank, inputs], Init::Matrix(1.0)), (&UP[1..], [outputs, rank], Init::Constant(0.0))]
     }
 
-    /// The tensors of a LoRA of one `rank` on those linear layers of `network` that are `adapted`.
+    /// The tensors of a LoRA of one `rank` on those layers of `network` that are `adapted`.
     pub fn inventory(network: &Inventory, adapted: impl Fn(&str) -> bool, rank: impl Fn(&str) -> usize) -> Inventory {
         let mut pairs = Inventory::default();
         for (name, entry) in &network.0 {
-            if let (Some(layer), &[outputs, inputs]) = (name.strip_suffix(".weight"), entry.shape.as_slice())
-                && adapted(layer)
-            {
-                for (factor, shape, init) in Self::pair([outputs, inputs], rank(layer)) {
+            if let Some(layer) = name.strip_suffix(".weight").filter(|layer| entry.shape.len() > 1 && adapted(layer)) {
+                for (factor, shape, init) in Self::pair([entry.shape[0], entry.count() / entry.shape[0]], rank(layer)) {
                     pairs.0.insert(format!("{layer}.{factor}"), Entry { shape: shape.into(), init });
                 }
             }
@@ -64,13 +68,13 @@ impl Lora {
 
     /// Requires every tensor to be half of a pair that fits a layer of `network`.
     pub fn check(&self, network: &Inventory) -> Result<(), WeightsError> {
-        self.check_covers(network, |layer| self.layers.contains(layer))
+        self.check_covers(network, |layer| self.scales.contains_key(layer))
     }
 
-    /// What is added to the tensor `name`, in `f32`, if this adapts it.
-    pub(super) fn update(&self, name: &str, compute: &Compute) -> Option<Result<Tensor<2>, WeightsError>> {
-        let layer = name.strip_suffix(".weight").filter(|layer| self.layers.contains(*layer))?;
+    /// The scaled `B`, and `A`, if this adapts the tensor `name`.
+    pub(super) fn factors(&self, name: &str, compute: &Compute) -> Option<Result<[Tensor<2>; 2], WeightsError>> {
+        let (layer, &scale) = self.scales.get_key_value(name.strip_suffix(".weight")?)?;
         let factor = |suffix| self.file.tensor::<2>(&format!("{layer}{suffix}"), &compute.exact());
-        Some(factor(UP).and_then(|up| Ok(Linear::product(up * self.scale, factor(DOWN)?, compute.precision()))))
+        Some(factor(UP).and_then(|up| Ok([up * scale, factor(DOWN)?])))
     }
 }

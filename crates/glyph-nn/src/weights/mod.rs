@@ -1,5 +1,7 @@
 //! Where a network's constructor gets its tensors.
 
+mod container;
+mod error;
 mod file;
 mod frozen;
 mod inventory;
@@ -11,13 +13,13 @@ mod stored;
 use std::any::Any;
 use std::cell::RefCell;
 use std::fmt::Display;
-use std::path::PathBuf;
 #[cfg(feature = "cpu")]
 use std::sync::Arc;
 
 use burn::Tensor;
 use burn::tensor::DType;
 
+pub use error::WeightsError;
 pub use file::TensorFile;
 pub use frozen::Frozen;
 pub use inventory::{Entry, Init, Inventory};
@@ -27,39 +29,7 @@ pub use save::{Named, Storage, save_tensors};
 #[cfg(feature = "cpu")]
 pub(crate) use stored::{Stored, Unread};
 
-use crate::Compute;
-
-/// A file of weights cannot be used.
-#[derive(Debug, thiserror::Error)]
-#[non_exhaustive]
-#[allow(missing_docs)]
-pub enum WeightsError {
-    /// It cannot be opened or written.
-    #[error("{path}: {cause}")]
-    Io { path: PathBuf, cause: std::io::Error },
-    /// It is damaged, or of another format.
-    #[error("{path} is not a readable file of weights: {reason}")]
-    Unreadable { path: PathBuf, reason: String },
-    /// A model's folder, or a file beside its weights, is not as it should be.
-    #[error("{path}: {reason}")]
-    File { path: PathBuf, reason: String },
-    /// It lacks tensors that the network needs.
-    #[error("{path} lacks the tensor {}", some_of(names))]
-    Missing { path: PathBuf, names: Vec<String> },
-    /// It has tensors that the network has no place for.
-    #[error("{path} has the unexpected tensor {}", some_of(names))]
-    Unexpected { path: PathBuf, names: Vec<String> },
-    /// A tensor has the wrong shape.
-    #[error("{path}: {name} has shape {found:?}, but {expected} is needed")]
-    Shape { path: PathBuf, name: String, found: Vec<usize>, expected: String },
-}
-
-fn some_of(names: &[String]) -> String {
-    match names.len() {
-        0 | 1 => names.concat(),
-        count => format!("{} and {} more", names[0], count - 1),
-    }
-}
+use crate::{Compute, Linear};
 
 enum Source<'a> {
     /// Records what is asked for, and hands out placeholders.
@@ -179,20 +149,24 @@ impl<'a> Weights<'a> {
         name: &str,
         shape: [usize; D],
     ) -> Result<Weight<D>, WeightsError> {
-        let updates: Result<Vec<_>, _> = loras.iter().filter_map(|lora| lora.update(name, self.compute)).collect();
-        let (read, update) = (file.reader(name)?, updates?.into_iter().reduce(Tensor::add));
+        let pairs = loras.iter().filter_map(|lora| lora.factors(name, self.compute)).collect::<Result<Vec<_>, _>>()?;
+        let (read, precision) = (file.reader(name)?, self.compute.precision());
+        // It is as large as the weight, so it is made only when that is read.
+        let update = move || {
+            let products = pairs.iter().map(|[up, down]| Linear::product(up.clone(), down.clone(), precision));
+            products.reduce(Tensor::add)
+        };
         #[cfg(feature = "cpu")]
         if self.compute.on_cpu() {
-            let update = update.map_or_else(Arc::default, on_host);
             return Ok(Weight::Stored(Arc::new(move || {
                 let mut stored = read();
-                stored.update = update.clone();
+                stored.update = update().map_or_else(Arc::default, on_host);
                 stored
             })));
         }
         // Through one axis, since burn pads the rows of a matrix that it uploads.
         let add = |weight: Tensor<1>, update: Tensor<2>| weight.cast(DType::F32) + update.flatten(0, 1);
-        let flat = update.into_iter().fold(read().upload(self.compute), add);
+        let flat = update().into_iter().fold(read().upload(self.compute), add);
         Ok(Weight::Tensor(flat.cast(self.compute.dtype()).reshape(shape)))
     }
 

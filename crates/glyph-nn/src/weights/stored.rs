@@ -36,6 +36,9 @@ pub enum Element {
     F32,
     F16,
     Bf16,
+    /// Such as the alpha of some LoRAs.
+    F64,
+    I64,
     /// With the scale of each slice of the first axis.
     Int8(Arc<[f32]>),
 }
@@ -59,8 +62,21 @@ pub struct Stored {
 }
 
 impl Stored {
+    pub(super) fn new(bytes: Arc<Bytes>, range: Range<usize>, element: Element) -> Self {
+        Self { bytes, range, element, update: Arc::default(), gains: Arc::default() }
+    }
+
+    /// Of a matrix of this shape.
+    pub(super) fn transposed(&self, [rows, columns]: [usize; 2]) -> Self {
+        let (size, from) = (self.element_size(), self.bytes());
+        let element = |index: usize| &from[(index % rows * columns + index / rows) * size..][..size];
+        let bytes = (0..rows * columns).flat_map(element).copied().collect();
+        Self::new(Arc::new(Bytes::Read(bytes)), 0..from.len(), self.element.clone())
+    }
+
     fn element_size(&self) -> usize {
         match self.element {
+            Element::F64 | Element::I64 => 8,
             Element::F32 => 4,
             Element::F16 | Element::Bf16 => 2,
             Element::Int8(_) => 1,
@@ -86,6 +102,8 @@ impl Stored {
             Element::F32 => bytemuck::cast_slice_mut(row).copy_from_slice(bytes),
             Element::F16 => aligned::<f16>(bytes).convert_to_f32_slice(row),
             Element::Bf16 => aligned::<bf16>(bytes).convert_to_f32_slice(row),
+            Element::F64 => row.iter_mut().zip(&*aligned::<f64>(bytes)).for_each(|(to, &from)| *to = from as f32),
+            Element::I64 => row.iter_mut().zip(&*aligned::<i64>(bytes)).for_each(|(to, &from)| *to = from as f32),
         }
         if !self.update.is_empty() {
             row.iter_mut().zip(&self.update[start..]).for_each(|(value, change)| *value += change);
@@ -102,7 +120,7 @@ impl Stored {
             Element::F32 => Some(DType::F32),
             Element::F16 => Some(DType::F16),
             Element::Bf16 => Some(DType::BF16),
-            Element::Int8(_) => None,
+            _ => None,
         };
         let Some(dtype) = dtype.filter(|&dtype| compute.device().supports_dtype(dtype)) else {
             return compute.exact().tensor(self.values(), shape);

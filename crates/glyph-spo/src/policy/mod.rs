@@ -39,7 +39,8 @@ pub struct ModelRecipe {
 impl ModelRecipe {
     pub(crate) fn anchor(&mut self, folder: &Path) {
         let base = Some(&mut self.base).filter(|base| **base != Path::new(NanoFile::EMBEDDED));
-        base.into_iter().chain(&mut self.glyph).chain(&mut self.vae).for_each(|path| *path = folder.join(&path));
+        base.into_iter().chain(&mut self.vae).for_each(|path| *path = glyph_nn::anchor_model(path, folder));
+        self.glyph.iter_mut().for_each(|path| *path = folder.join(&path));
     }
 
     /// Opens the model.
@@ -61,7 +62,7 @@ impl ModelRecipe {
             ((1..=1024).contains(&rank), "`model.rank` must be from 1 to 1024"),
         ])?;
         Ok(Box::new(sdxl::SdxlPolicy::open(
-            SdxlPaths { base, glyph, vae, loras: Vec::new() },
+            SdxlPaths { base, glyph: Some(glyph), vae, loras: Vec::new() },
             guidance,
             rank,
             checkpointing.unwrap_or(true),

@@ -6,7 +6,7 @@ use burn::Tensor;
 use burn::tensor::DType;
 use glyph_design::{Design, DesignError, Size, Warning};
 use glyph_diffusion::{
-    Denoiser, FrozenUnet, GlyphFiles, GlyphSdxl, Guidance, Level, NoiseTable, SdxlCatalog, SdxlLayout, SdxlPaths,
+    Denoiser, FrozenUnet, GlyphSdxl, Guidance, Level, NoiseTable, SdxlCatalog, SdxlFiles, SdxlLayout, SdxlPaths,
     VaeConfig, from_picture,
 };
 use glyph_nn::{Compute, Deferred, Named, Parameters, Storage, TensorFile, Weights, save_tensors};
@@ -18,7 +18,7 @@ use super::{Policy, Prompted, picture};
 pub struct SdxlPolicy {
     model: GlyphSdxl<FrozenUnet>,
     catalog: SdxlCatalog,
-    paths: SdxlPaths,
+    files: SdxlFiles,
     guidance: f64,
     checkpointing: bool,
     compute: Compute,
@@ -32,10 +32,9 @@ impl SdxlPolicy {
         checkpointing: bool,
         compute: &Compute,
     ) -> Result<Self, TrainError> {
-        let model = GlyphSdxl::load_frozen(&paths, rank, compute).map_err(TrainError::task)?;
-        let catalog =
-            SdxlCatalog::new(GlyphFiles::open(&paths.glyph)?.fonts, &paths.unet_config().map_err(TrainError::task)?);
-        Ok(Self { model, catalog, paths, guidance, checkpointing, compute: compute.clone() })
+        let files = paths.open(compute).map_err(TrainError::task)?;
+        let model = GlyphSdxl::load_frozen(&files, rank, compute).map_err(TrainError::task)?;
+        Ok(Self { model, catalog: files.catalog(), files, guidance, checkpointing, compute: compute.clone() })
     }
 }
 
@@ -64,7 +63,7 @@ impl Policy for SdxlPolicy {
     }
 
     fn digest(&self) -> Result<u64, TrainError> {
-        let files = self.paths.files().map_err(TrainError::task)?;
+        let files = self.files.all().map_err(TrainError::task)?;
         files.iter().try_fold(0_u64, |sum, (file, _)| Ok(sum.wrapping_add(file.digest()?)))
     }
 

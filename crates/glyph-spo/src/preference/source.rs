@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use glyph_diffusion::{ClipConfig, ClipTokenizer};
-use glyph_nn::{TensorFile, WeightsError, model_file};
+use glyph_nn::{ModelFolder, TensorFile, WeightsError, model_file};
 use glyph_train::{MODEL, TrainError};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
@@ -82,13 +82,10 @@ impl Files {
         let (config, tokenizer) = match clip {
             None => (Config::small(ClipTokenizer::of_bytes().vocabulary()), ClipTokenizer::of_bytes()),
             Some(clip) => {
-                let path = model_file(clip, &["config.json"])?;
+                let path = ModelFolder::open(clip)?.file(&["config.json"])?;
                 let fault = |reason| WeightsError::File { path: path.clone(), reason };
                 let config = glyph_design::read_json(&path).and_then(|it| Config::of(&it)).map_err(fault)?;
-                for name in ["vocab.json", "merges.txt", "special_tokens_map.json"] {
-                    model_file(clip, &[name])?;
-                }
-                let tokenizer = ClipTokenizer::open(&path.with_file_name("")).map_err(TrainError::task)?;
+                let tokenizer = ClipTokenizer::open(&ModelFolder::open(clip)?).map_err(TrainError::task)?;
                 if tokenizer.vocabulary() > config.text.vocab_size {
                     return Err(fault("the tokenizer has more tokens than this".into()).into());
                 }

@@ -6,11 +6,11 @@ use burn::Tensor;
 use glyph_data::Sample;
 use glyph_nn::{Compute, Storage, TensorFile, save_tensors, write_whole};
 use glyph_train::{TrainError, first_change};
-use glyph_unet::UnetConfig;
 use serde_json::{Value, json};
 
+use crate::sdxl::model::vae_encoder;
 use crate::sdxl::part::Part;
-use crate::{CaptionEncoders, SdxlError, SdxlPaths, VaeEncoder};
+use crate::{CaptionEncoders, SdxlError, SdxlFiles, VaeEncoder};
 
 const FORMAT: &str = "glyph-sdxl cache 1";
 const LABEL: &str = "cache.json";
@@ -33,13 +33,11 @@ pub struct Encoders {
 }
 
 impl Encoders {
-    pub fn load(paths: &SdxlPaths, unet: &UnetConfig, compute: &Compute) -> Result<Self, SdxlError> {
-        let (config, file) = paths.vae()?;
-        let clips = [paths.clip("text_encoder")?.1.digest()?, paths.clip("text_encoder_2")?.1.digest()?];
+    pub fn load(files: &SdxlFiles, compute: &Compute) -> Result<Self, SdxlError> {
+        let ((config, file), clips) = (&files.vae, [files.clips[0].1.digest()?, files.clips[1].1.digest()?]);
         let fingerprint = json!({"vae": [file.digest()?, config], "text_encoders": clips});
-        let file = file.without(|name| !VaeEncoder::owns(name));
-        let vae = Part::new(file, compute.wide_ranged(), move |weights| VaeEncoder::new(weights, &config))?;
-        Ok(Self { vae, clips: CaptionEncoders::load(paths, unet, compute)?, fingerprint, exact: compute.exact() })
+        let (vae, clips) = (vae_encoder(&files.vae, compute)?, CaptionEncoders::load(files, compute)?);
+        Ok(Self { vae, clips, fingerprint, exact: compute.exact() })
     }
 
     pub fn encode(&self, sample: &Sample) -> Result<Encoded, TrainError> {

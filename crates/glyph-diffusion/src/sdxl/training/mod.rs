@@ -52,14 +52,14 @@ impl SdxlTraining {
     pub fn new(recipe: SdxlRecipe, compute: &Compute) -> Result<Self, TrainError> {
         recipe.check()?;
         let paths = SdxlPaths { base: recipe.sdxl.base.clone(), vae: recipe.sdxl.vae.clone(), ..SdxlPaths::default() };
-        let config = paths.unet_config().map_err(TrainError::task)?;
+        let files = paths.open(compute).map_err(TrainError::task)?;
         let needs = recipe.plan();
         let needs = needs.needs(Kind::Designs, VaeConfig::SCALE * UnetConfig::STRIDE);
         let samples = Samples::open(&recipe.data, needs)?;
         let encoder = StartingEncoder::open(&recipe.encoder, &samples, compute)?;
-        let catalog = SdxlCatalog::new(encoder.fonts.clone(), &config);
-        let student = Student::new(&recipe.sdxl, &paths, encoder, compute)?;
-        let encoders = Encoders::load(&paths, &config, compute).map_err(TrainError::task)?;
+        let catalog = SdxlCatalog::new(Some(encoder.fonts.clone()), &files.unet.0);
+        let student = Student::new(&recipe.sdxl, files.unet.clone(), encoder, compute)?;
+        let encoders = Encoders::load(&files, compute).map_err(TrainError::task)?;
         let open_cache = |folder| {
             let mut fingerprint = json!({"data": recipe.data, "seed": needs.seed, "held_out": needs.held_out});
             samples.describe(&mut fingerprint["data"])?;
@@ -68,8 +68,8 @@ impl SdxlTraining {
         };
         Ok(Self {
             cache: recipe.sdxl.cache.as_deref().map(open_cache).transpose()?,
-            decoder: super::model::vae_decoder(&paths, compute).map_err(TrainError::task)?,
-            noise_table: paths.noise_table().map_err(TrainError::task)?,
+            decoder: super::model::vae_decoder(&files.vae, compute)?,
+            noise_table: files.noise_table,
             held_out: OnceCell::new(),
             compute: compute.clone(),
             student,
@@ -136,7 +136,7 @@ impl SdxlTraining {
         let guided = Guided { unet: &networks.unet, compute: self.compute.clone(), passes, guidance };
         let noise = self.noise(lesson.layout.shape(), &mut ChaCha8Rng::seed_from_u64(0));
         let (run, levels) = (guided.for_steps(steps), self.noise_table.levels(sampler, steps));
-        let latent = sampler.steps(&run, &levels, noise.clone()).fold(noise, |_, step| step.noisy);
+        let latent = sampler.steps(&run, &levels, [noise.clone()]).fold(noise, |_, step| step.noisy);
         Ok(to_picture(self.decoder.run(|vae| vae.forward(latent))?, lesson.layout.size)?.unwrap_or_default())
     }
 }

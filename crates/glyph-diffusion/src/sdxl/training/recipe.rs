@@ -32,7 +32,7 @@ pub struct SdxlRecipe {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct SdxlSettings {
-    /// A diffusers folder.
+    /// A single file, a diffusers folder, or a name on Hugging Face.
     #[serde(skip_serializing)]
     pub base: PathBuf,
     /// Another VAE.
@@ -70,7 +70,8 @@ fn yes() -> bool {
 impl Anchored for SdxlRecipe {
     fn anchor(&mut self, folder: &Path) {
         let SdxlSettings { base, vae, cache, .. } = &mut self.sdxl;
-        [base].into_iter().chain(vae).chain(cache).for_each(|path| *path = folder.join(&path));
+        [base].into_iter().chain(vae).for_each(|path| *path = glyph_nn::anchor_model(path, folder));
+        cache.iter_mut().for_each(|path| *path = folder.join(&path));
         self.encoder.anchor(folder);
         self.data.anchor(folder);
         self.validation.iter_mut().for_each(|validation| validation.anchor(folder));

@@ -8,7 +8,7 @@ use glyph_train::{TrainError, require};
 use glyph_unet::{Conditioning, Unet, UnetConfig};
 
 use super::SdxlSettings;
-use crate::{Level, SdxlLayout, SdxlPaths};
+use crate::{Level, SdxlLayout};
 
 /// One noisy picture, and what the UNet is told about it.
 pub struct Lesson {
@@ -50,15 +50,13 @@ pub struct Student {
 impl Student {
     pub(super) fn new(
         settings: &SdxlSettings,
-        paths: &SdxlPaths,
+        (config, file): (UnetConfig, TensorFile),
         encoder: StartingEncoder,
         compute: &Compute,
     ) -> Result<Self, TrainError> {
-        let (config, file) =
-            paths.unet_config().and_then(|it| Ok((it, paths.unet_file()?))).map_err(TrainError::task)?;
         let part =
             |part| encoder.files.as_ref().filter(|files| files.has(part)).map(|files| files.part(part)).transpose();
-        let (lora, mapper) = (part(Part::Lora)?.map(|it| Lora::new(it, 1.0)), part(Part::Mapper)?);
+        let (lora, mapper) = (part(Part::Lora)?.map(Lora::new), part(Part::Mapper)?);
         let (rank, mapper) = (lora.as_ref().and_then(Lora::rank), mapper.as_ref().map(Mapper::sizes).transpose()?);
         if let Some(lora) = lora {
             lora.check_covers(&Inventory::of(compute, |weights| Unet::new(weights, &config)), Unet::is_adapted)?;

@@ -1,45 +1,16 @@
 //! The program, run as users run it.
 
+mod batches;
+mod desk;
+mod hub;
+
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
+use desk::Desk;
 use glyph_tests::{Expected, assert_same_picture, fixtures, golden, json, repository};
 
-/// An empty folder to work in.
-struct Desk(tempfile::TempDir);
-
-struct Outcome {
-    status: i32,
-    out: String,
-    errors: String,
-}
-
 impl Desk {
-    fn with(files: &[(&str, &str)]) -> Self {
-        let desk = Self(tempfile::tempdir().unwrap());
-        files.iter().for_each(|(name, text)| std::fs::write(desk.path(name), text).unwrap());
-        desk
-    }
-
-    fn path(&self, name: &str) -> PathBuf {
-        self.0.path().join(name)
-    }
-
-    /// `words` is split at spaces, and `more` is passed as it is.
-    fn run(&self, words: &str, more: &[&Path]) -> Outcome {
-        let mut program = Command::new(env!("CARGO_BIN_EXE_glyph-sdxl"));
-        let output = program.args(words.split(' ')).args(more).current_dir(&self.0).output().unwrap();
-        let [out, errors] = [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
-        Outcome { status: output.status.code().unwrap(), out, errors }
-    }
-
-    #[track_caller]
-    fn succeed(&self, words: &str, more: &[&Path]) -> Outcome {
-        let outcome = self.run(words, more);
-        assert_eq!(outcome.status, 0, "{}", outcome.errors);
-        outcome
-    }
-
     /// Draws a case of the model in `folder` as `case.png`.
     fn draw_case(&self, folder: &Path, case: &Path, flags: &str, more: &[&Path]) {
         let paths =
@@ -102,9 +73,9 @@ fn bad_input_gets_one_line_and_changes_no_file() {
         ("bad.toml", "batch = -1"),
     ]);
     let cases = [
-        ("generate a.json bad.json -o .", 1, "bad.json: not a design file"),
+        ("generate bad.json -o .", 1, "bad.json: not a design file"),
         ("generate absent.json -o a.png", 1, "absent.json: cannot be read"),
-        ("generate a.json -o a.png --size 2000x100", 1, "16 to 1024"),
+        ("generate a.json -o a.png --size 3000x100", 1, "16 to 2048"),
         ("generate a.json -o a.png --model absent", 1, "absent"),
         ("generate a.json -o a.png --model a.json", 1, "not a readable file of weights"),
         ("generate a.json -o a.png --noise a.png", 1, "not a readable file of weights"),
@@ -112,8 +83,9 @@ fn bad_input_gets_one_line_and_changes_no_file() {
         ("generate a.json -o a.png --device cuda:99", 1, "cuda"),
         ("generate a.json -o a.png --steps 0", 2, "steps must be"),
         ("generate a.json -o a.png --guidance nan", 2, "guidance must be"),
-        ("generate a.json -o a.png --model .", 2, "--glyph"),
+        ("generate a.json -o a.png --model .", 1, "it has no unet/"),
         ("generate a.json -o a.png --lora a.json", 2, "for SDXL"),
+        ("generate a.json -o a.png --model owner/name", 1, "HF_HUB_OFFLINE is set"),
         ("generate a.json -o a.jpg", 2, "neither a .png nor a folder"),
         ("generate a.json a.json -o out", 2, "would both be saved as"),
         ("generate a.png -o b.png", 1, "neither a PNG nor a JPEG"),
@@ -132,7 +104,7 @@ fn bad_input_gets_one_line_and_changes_no_file() {
         );
         assert!(outcome.errors.starts_with("error: ") && outcome.errors.contains(cause), "{words}: {}", outcome.errors);
     }
-    assert_eq!(std::fs::read_dir(&desk.0).unwrap().count(), 4);
+    assert_eq!(std::fs::read_dir(&desk.folder).unwrap().count(), 4);
     assert_eq!(std::fs::read_to_string(desk.path("a.png")).unwrap(), "mine");
     assert_eq!(desk.run("generate -o a.png", &[]).status, 2);
 }
@@ -143,7 +115,7 @@ fn a_poster_is_repeated_edited_and_translated() {
         ("a.json", r#"{"texts": ["Sale"], "size": [96, 64]}"#),
         ("t.csv", "\u{feff}fr;ja\r\nSoldes;セール\r\n"),
     ]);
-    let pixels = |name: &str| image::open(desk.path(name)).unwrap().into_rgb8();
+    let pixels = |name: &str| desk.pixels(name);
     desk.succeed("generate a.json -o a.png --seed 7 --dtype int8", &[]);
     desk.succeed("generate a.png -o again.png --no-metadata", &[]);
     assert_eq!(pixels("a.png"), pixels("again.png"));
@@ -180,7 +152,7 @@ fn spelling_is_verified_and_measured() {
     let without = |variable: &str| {
         let mut program = Command::new(env!("CARGO_BIN_EXE_glyph-sdxl"));
         program.args(["generate", "--text", "你好", "--verify", "-o", "c.png"]).env(variable, desk.path("images"));
-        String::from_utf8(program.current_dir(&desk.0).output().unwrap().stderr).unwrap()
+        String::from_utf8(program.current_dir(&desk.folder).output().unwrap().stderr).unwrap()
     };
     assert!(without("PATH").contains("apt-get install tesseract-ocr`"));
     assert!(without("TESSDATA_PREFIX").contains("apt-get install tesseract-ocr-chi-sim`"));
@@ -239,4 +211,17 @@ fn the_golden_cases_come_out_as_from_the_authors_code() {
         assert_same_picture(&desk.path("case.png"), &Expected::of(&case).picture("dpm.image"));
     }
     assert_same_picture(&desk.path("case.png"), &image::open(folder.join("cases/latin/dpm.png")).unwrap().into_rgb8());
+}
+
+#[test]
+fn every_command_has_an_example_and_completions() {
+    let desk = Desk::with(&[]);
+    let completions = desk.succeed("completions bash", &[]).out;
+    for command in ["generate", "edit", "check", "fonts", "eval", "data", "train", "completions"] {
+        assert!(desk.succeed(&format!("{command} --help"), &[]).out.contains(&format!("glyph-sdxl {command} ")));
+        assert!(
+            desk.succeed(&format!("{command} --help"), &[]).out.contains("Example") && completions.contains(command)
+        );
+    }
+    assert!(completions.contains("euler-trailing"));
 }
