@@ -17,11 +17,11 @@ ON_GPU = ["plain-f16", "ours-f16", "authors-f16"]
 TEXTS = ["Summer Festival", "Music, food and dancing in the old harbour", "12 to 14 July"]
 
 
-def build_ours(device: str) -> Path:
+def build_bench(name: str, device: str = "cpu") -> Path:
     features = [] if device == "cpu" else ["--features", f"glyph-sdxl/{device.split(':')[0]}"]
-    command = ["cargo", "bench", "--bench", "contestant", "--no-run", "--message-format=json-render-diagnostics"]
+    command = ["cargo", "bench", "--bench", name, "--no-run", "--message-format=json-render-diagnostics"]
     messages = map(json.loads, subprocess.check_output(command + features, cwd=BENCHES.parent, text=True).splitlines())
-    return next(Path(it["executable"]) for it in messages if it.get("target", {}).get("name") == "contestant")
+    return next(Path(it["executable"]) for it in messages if it.get("target", {}).get("name") == name)
 
 
 def write_inputs(work: Path, width: int, height: int, boxes: int) -> None:
@@ -82,7 +82,7 @@ def parse_arguments() -> argparse.Namespace:
 
 def main() -> None:
     arguments = parse_arguments()
-    program, (width, height) = arguments.program or build_ours(arguments.device), map(int, arguments.size.split("x"))
+    program, (width, height) = arguments.program or build_bench("contestant", arguments.device), map(int, arguments.size.split("x"))
     if not arguments.model.exists():
         subprocess.check_call([sys.executable, BENCHES.parent / "tests/reference/random_model.py", arguments.model])
     operations, results, failed = operations_in_a_step(arguments.model, width, height), {}, []

@@ -7,7 +7,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from compare import build_ours, write_inputs
+from compare import build_bench, write_inputs
 from contest import BENCHES, Contest
 
 PROGRAM = BENCHES.parent / "target/release/glyph-sdxl"
@@ -42,7 +42,7 @@ def time_embedded(work: Path) -> None:
 def time_sdxl(work: Path, model: Path) -> None:
     print("| size | boxes | designs | to the first step | step | VAE | memory | `generate --steps 1` | `check` |")
     print("|---" * 9 + "|")
-    contestant, folders = build_ours("cpu"), ["--model", str(model / "sdxl"), "--glyph", str(model / "glyph")]
+    contestant, folders = build_bench("contestant"), ["--model", str(model / "sdxl"), "--glyph", str(model / "glyph")]
     for size, boxes, count in SDXL_JOBS:
         designs, library = designs_for(work, size, boxes, count), " | | | "
         if count == 1:

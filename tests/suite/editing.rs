@@ -18,7 +18,8 @@ fn design(title: &str) -> Design {
 }
 
 fn both() -> [(PipelineBuilder, Options); 2] {
-    let sdxl = Options { steps: Some(2), sampler: Sampler::EulerTrailing, negative: Some("fog".into()), ..Options::default() };
+    let sdxl =
+        Options { steps: Some(2), sampler: Sampler::EulerTrailing, negative: Some("fog".into()), ..Options::default() };
     [(Pipeline::builder(), Options::default()), (tiny_sdxl(), sdxl)]
 }
 

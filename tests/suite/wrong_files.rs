@@ -129,13 +129,13 @@ fn what_is_not_finite_names_its_stage_in_every_precision() {
 fn a_vae_that_overflows_f16_works_in_f16() {
     let (folder, file) = (tempfile::tempdir().unwrap(), "vae/diffusion_pytorch_model.safetensors");
     // Like SDXL's, it has modest weights, and activations of hundreds of thousands that its last norm takes away.
-    amplified(&folder, file, "decoder.up_blocks.1.upsamplers", 2e3);
+    let builder = amplified(&folder, file, "decoder.up_blocks.1.upsamplers", 2e3);
     let path = folder.path().join(file);
     rewrite(&path, &path, |(name, shape, values)| {
         let gain = if name.starts_with("decoder.up_blocks.2.upsamplers") { 5e2 } else { 1.0 };
         [(name, shape, values * gain)]
     });
-    let [exact, half] = [Precision::F32, Precision::F16].map(|it| draw(tiny_sdxl().model(folder.path()).precision(it)));
+    let [exact, half] = [Precision::F32, Precision::F16].map(|it| draw(builder.clone().precision(it)));
     let error = exact.iter().zip(half.iter()).map(|(a, b)| f64::from(a.abs_diff(*b))).sum::<f64>() / exact.len() as f64;
     assert!(error < 3.0 && exact.iter().any(|&value| value > 100), "the mean error is {error}");
 }

@@ -51,13 +51,14 @@ impl Dropout {
 }
 
 impl Dropping<'_> {
+    /// Whether it drops anything.
+    pub fn is_on(&self) -> bool {
+        self.dropout.is_some()
+    }
+
     /// `residual + dropout(layer(x))`
     pub fn onto(&self, residual: Tensor<2>, layer: &Linear, x: Tensor<2>) -> Tensor<2> {
-        if self.dropout.is_some() {
-            residual + self.forward(layer.forward(x))
-        } else {
-            layer.forward_onto(x, Some(residual))
-        }
+        if self.is_on() { residual + self.forward(layer.forward(x)) } else { layer.forward_onto(x, Some(residual)) }
     }
 
     /// `x` is `[tokens, width]`. Each use has other masks.

@@ -34,12 +34,12 @@ pub use compute::{Compute, DeviceChoice, Precision};
 pub use deferred::Deferred;
 pub use dropout::{Dropout, Dropping};
 pub use failure::{ComputeError, catch_out_of_memory};
-pub use glyph_kernels::{Activation, AdamStep, Region, Resample};
+pub use glyph_kernels::{Activation, AdamStep, Pooling, Region, Resample, Window};
 pub use host::{gaussian_noise, to_host};
 pub use hub::{Download, watch_downloads};
 pub use layers::{
-    Attention, AttentionLayer, Context, Conv3x3, CrossBlock, Embedding, GroupNorm, Linear, Norm, Resnet, Sinusoids,
-    activate,
+    Attention, AttentionLayer, Context, Conv3x3, CrossBlock, Embedding, GroupNorm, Linear, Norm, RectifiedConv, Resnet,
+    Sinusoids, activate, cross_entropy, pool,
 };
 pub use model_folder::{ModelFolder, anchor_model, model_file};
 pub use regions::Regions;

@@ -3,9 +3,9 @@
 use std::ops::Range;
 
 use burn::Tensor;
-use burn::tensor::ops::{AttentionModuleOptions, ConvOptions};
+use burn::tensor::ops::{AttentionModuleOptions, AvgPoolOptions, ConvOptions, MaxPoolOptions};
 use burn::tensor::{Bool, DType, Device, Int, TensorData, activation, module};
-use glyph_kernels::{Activation, AdamStep, Resample};
+use glyph_kernels::{Activation, AdamStep, Pooling, Resample, Window};
 
 use crate::{Attention, Precision, Regions};
 
@@ -61,6 +61,30 @@ pub fn convolve(x: Tensor<4>, weight: Tensor<4>, bias: Tensor<1>, resample: Resa
     let stride = if resample == Resample::Halve { 2 } else { 1 };
     let options = ConvOptions::new([stride; 2], [1; 2], [1; 2], 1);
     module::conv2d(x.permute([0, 3, 1, 2]), weight, Some(bias), options).permute([0, 2, 3, 1])
+}
+
+pub fn rectified(x: Tensor<4>, weight: Tensor<4>, bias: Tensor<1>, window: Window) -> Tensor<4> {
+    let options = ConvOptions::new([window.stride; 2], window.padding, [1; 2], 1);
+    activation::relu(module::conv2d(x.permute([0, 3, 1, 2]), weight, Some(bias), options).permute([0, 2, 3, 1]))
+}
+
+pub fn pool(x: Tensor<4>, pooling: Pooling, Window { size, stride, padding }: Window) -> Tensor<4> {
+    let x = x.permute([0, 3, 1, 2]);
+    let pooled = match pooling {
+        Pooling::Largest => {
+            module::max_pool2d(x, MaxPoolOptions::new(size).with_stride([stride; 2]).with_padding(padding))
+        }
+        _ => {
+            let options = AvgPoolOptions::new(size).with_stride([stride; 2]).with_padding(padding);
+            module::avg_pool2d(x, options.with_count_include_pad(pooling == Pooling::Mean))
+        }
+    };
+    pooled.permute([0, 2, 3, 1])
+}
+
+pub fn cross_entropy(logits: Tensor<2>, classes: &[usize]) -> Tensor<1> {
+    let classes = indices(classes.iter().copied(), &logits.device()).unsqueeze_dim(1);
+    -activation::log_softmax(logits.cast(DType::F32), 1).gather(1, classes).flatten(0, 1)
 }
 
 pub fn adamw(step: AdamStep, [values, means, squares]: [Tensor<1>; 3], gradient: Tensor<1>) -> [Tensor<1>; 3] {

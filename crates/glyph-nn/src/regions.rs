@@ -12,6 +12,7 @@ use glyph_kernels::Region;
 #[derive(Clone, Debug, Default)]
 pub struct Regions {
     list: Arc<[Region]>,
+    causal: bool,
     mask: Arc<OnceLock<Option<Tensor<4, Bool>>>>,
     #[cfg(feature = "cuda")]
     table: Arc<OnceLock<Tensor<1, burn::tensor::Int>>>,
@@ -31,6 +32,15 @@ impl Regions {
     /// Self-attention within each of `count` sequences of one `length`.
     pub fn sequences(count: usize, length: usize) -> Self {
         Self::from_ranges((0..count).map(|index| index * length..(index + 1) * length).map(|all| (all.clone(), all)))
+    }
+
+    /// The same, but no query sees a key in a later row. This is for attention that has no relative bias of its own.
+    pub fn causal(self) -> Self {
+        Self { causal: true, ..self }
+    }
+
+    pub(crate) fn is_causal(&self) -> bool {
+        self.causal
     }
 
     /// For sets of queries, end to end, that read in the same keys.

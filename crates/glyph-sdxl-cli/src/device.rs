@@ -18,6 +18,14 @@ pub struct DeviceFlags {
     pub threads: ThreadFlag,
 }
 
+impl DeviceFlags {
+    /// Starts the threads and opens the device, in `f32` unless the flags say otherwise.
+    pub fn open(&self) -> anyhow::Result<Compute> {
+        self.threads.start()?;
+        Ok(Compute::new(self.device.unwrap_or_else(DeviceChoice::best), self.dtype.unwrap_or(Precision::F32))?)
+    }
+}
+
 #[derive(Args)]
 #[command(next_help_heading = "Device")]
 pub struct ThreadFlag {

@@ -19,6 +19,8 @@ use crate::verify::VerifyFlags;
 pub enum Eval {
     /// Score 1,000 posters in ten languages, or go on with an unfinished run
     Spelling(Spelling),
+    /// Compare generated pictures with real ones: Fréchet distance, Inception Score, alignment and BLEU
+    Images(crate::images::Images),
     /// Write the benchmark's designs, for another system to draw
     Designs {
         /// A folder for ID.json
@@ -88,6 +90,7 @@ impl Eval {
     pub fn run(self, json: bool) -> anyhow::Result<ExitCode> {
         let (out, cases) = match self {
             Self::Spelling(spelling) => return spelling.run(json),
+            Self::Images(images) => return images.run(json),
             Self::Designs { out, cases } => (out, cases.cases()?),
         };
         let file = |case: &Case| (out.join(format!("{}.json", case.id)), format!("{}\n", json!(case.design)));

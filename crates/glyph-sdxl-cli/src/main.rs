@@ -8,8 +8,10 @@ mod edit;
 mod eval;
 mod fonts;
 mod generate;
+mod images;
 mod model;
 mod output;
+mod pixel;
 mod sampling;
 mod terminal;
 mod train;
@@ -65,10 +67,11 @@ enum Command {
     #[command(after_help = "Example:
   glyph-sdxl fonts --glyph Glyph-SDXL-v2")]
     Fonts(fonts::Fonts),
-    /// Measure how well a model, or another system, spells
+    /// Measure how well a model spells, or how like real pictures some are
     #[command(subcommand)]
-    #[command(after_help = "Example:
-  glyph-sdxl eval spelling --languages en,fr -o runs/spelling")]
+    #[command(after_help = "Examples:
+  glyph-sdxl eval spelling --languages en,fr -o runs/spelling
+  glyph-sdxl eval images generated real")]
     Eval(eval::Eval),
     /// Make a dataset to train on, or a contact sheet of it
     #[command(after_help = "Examples:
@@ -79,6 +82,10 @@ enum Command {
     #[command(after_help = "Example:
   glyph-sdxl train diffusion recipe.toml -o runs/mine")]
     Train(train::Train),
+    /// Draw a caption pixel by pixel, with a model that `train pixel` wrote
+    #[command(after_help = "Example:
+  glyph-sdxl pixel \"a man riding a wave\" --model runs/pixel -o wave.png")]
+    Pixel(pixel::Pixel),
     /// Print a shell's completions
     #[command(after_help = "Example:
   source <(glyph-sdxl completions bash)")]
@@ -108,6 +115,7 @@ fn main() -> ExitCode {
         Command::Fonts(fonts) => fonts.run(json),
         Command::Data(data) => data.run(json),
         Command::Train(train) => train.run(json),
+        Command::Pixel(pixel) => pixel.run(json),
         Command::Completions { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Arguments::command(), "glyph-sdxl", &mut script);
@@ -122,6 +130,7 @@ fn fail(error: &anyhow::Error) -> ExitCode {
     terminal::error(error);
     let usage = error.is::<Usage>()
         || matches!(error.downcast_ref(), Some(glyph_sdxl::Error::Options(_)))
+        || matches!(error.downcast_ref(), Some(glyph_sdxl::pixel::PixelError::Request(_)))
         || matches!(error.downcast_ref(), Some(glyph_sdxl::data::DataError::Settings(_)));
     ExitCode::from(if usage { 2 } else { 1 })
 }

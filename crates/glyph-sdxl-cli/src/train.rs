@@ -20,6 +20,8 @@ enum Stage {
     Preference,
     /// Step-aware preference optimisation: better looks, as a judge sees them
     Spo,
+    /// The pixel Transformer, on captioned pictures
+    Pixel,
 }
 
 #[derive(Args)]
@@ -68,9 +70,11 @@ impl Train {
             Stage::Align => train::align(&self.recipe, &compute),
             Stage::Diffusion => train::diffusion(&self.recipe, &compute),
             Stage::Preference => train::preference(&self.recipe, &compute),
+            Stage::Pixel => train::pixel(&self.recipe, &compute),
             Stage::Spo => train::spo(&self.recipe, &compute),
         }?;
         if team.rank() == 0 {
+            task.notes().iter().for_each(terminal::note);
             let work =
                 if team.size() > 1 { format!("training in {} processes", team.size()) } else { "training".into() };
             crate::device::announce(&work, &compute);
@@ -110,8 +114,9 @@ fn train(run: Run, task: &dyn Task, json: bool) -> anyhow::Result<ExitCode> {
         {
             let left =
                 indicatif::HumanDuration(std::time::Duration::from_secs_f32(pace * (steps - report.step) as f32));
-            let score =
-                |(name, score): &(String, f32)| format!(", {name} {score:.*}", if name == "loss" { 4 } else { 1 });
+            let score = |(name, score): &(String, f32)| {
+                format!(", {name} {score:.*}", if name == "loss" || name.ends_with("bits") { 4 } else { 1 })
+            };
             let scores: String = report.scores.iter().map(score).collect();
             let scores = scores.replacen(',', "; validation:", 1);
             bar.suspend(|| {
@@ -123,13 +128,17 @@ fn train(run: Run, task: &dyn Task, json: bool) -> anyhow::Result<ExitCode> {
         }
     })?;
     bar.finish_and_clear();
-    if leads && taken < steps {
+    let is_finished = taken == steps || run.has_converged(task)?;
+    if leads && is_finished && taken < steps {
+        terminal::note(format_args!("stopped early after step {taken}; the model is that of the best validation"));
+    }
+    if leads && !is_finished {
         terminal::error(&anyhow::anyhow!("stopped after step {taken} of {steps}; the same command goes on from there"));
     } else if leads {
         let model = run.folder.join(MODEL).display().to_string();
         terminal::result(if json { json!({"file": model, "steps": taken}).to_string() } else { model })?;
     }
-    Ok(if taken < steps { ExitCode::FAILURE } else { ExitCode::SUCCESS })
+    Ok(if is_finished { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }
 
 fn describe(

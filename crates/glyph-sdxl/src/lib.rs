@@ -47,6 +47,8 @@ pub use glyph_nano::NanoError;
 pub use glyph_nn::{
     Compute, ComputeError, DeviceChoice, Download, Precision, WeightsError, watch_downloads, write_whole,
 };
+#[cfg(feature = "pixel")]
+pub use glyph_pixel as pixel;
 pub use image::RgbImage;
 pub use noise::Noise;
 pub use options::Options;

@@ -16,6 +16,7 @@ use std::path::Path;
 pub use glyph_align::{AlignRecipe, Alignment};
 pub use glyph_diffusion::{SdxlRecipe, SdxlTraining};
 pub use glyph_nano::{FusionRecipe, FusionTraining, NanoRecipe, NanoTraining};
+pub use glyph_pixel::{PixelRecipe, PixelTraining};
 pub use glyph_spo::{
     Judge, PreferenceModel, PreferenceRecipe, PreferenceSource, PreferenceTraining, Rule, SpoRecipe, SpoTraining,
 };
@@ -61,4 +62,9 @@ pub fn preference(recipe: &Path, compute: &Compute) -> Result<Box<dyn Task>, Tra
 /// SPO, from a recipe's file. [`SpoTraining::with_judge`] takes a judge of your own.
 pub fn spo(recipe: &Path, compute: &Compute) -> Result<Box<dyn Task>, TrainError> {
     Ok(Box::new(SpoTraining::new(read_recipe(recipe)?, compute)?))
+}
+
+/// The pixel Transformer with its refiner and its matcher, from a recipe's file.
+pub fn pixel(recipe: &Path, compute: &Compute) -> Result<Box<dyn Task>, TrainError> {
+    Ok(Box::new(PixelTraining::new(read_recipe(recipe)?, compute)?))
 }

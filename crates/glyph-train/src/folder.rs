@@ -11,7 +11,7 @@ use crate::{Evaluation, Report, TrainError, plot};
 
 const LOCK: &str = ".lock";
 const METRICS: &str = "metrics.csv";
-const VALIDATION: &str = "validation.csv";
+pub const VALIDATION: &str = "validation.csv";
 const PLOT: &str = "loss.svg";
 const SHEETS: &str = "samples";
 pub const CONTACT_SHEET: &str = "data.png";

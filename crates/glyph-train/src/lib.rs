@@ -7,6 +7,7 @@ mod folder;
 mod forecast;
 mod log;
 mod optimizer;
+mod patience;
 mod plot;
 mod recipe;
 mod run;

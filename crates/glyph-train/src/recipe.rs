@@ -87,6 +87,9 @@ pub struct Validation {
     /// Whether Tesseract reads what a small model draws.
     #[serde(default)]
     pub ocr: bool,
+    /// The run stops after so many validations in a row without a better loss, and its model is the best one's.
+    #[serde(default)]
+    pub patience: Option<usize>,
 }
 
 impl Validation {
@@ -112,6 +115,7 @@ impl crate::Plan<'_> {
             ((1..=4096).contains(&batch), "`batch` must be from 1 to 4096"),
             (together > 0, "`together` must be at least 1"),
             (validation.is_none_or(|it| it.every > 0), "`validation.every` must be at least 1"),
+            (validation.is_none_or(|it| it.patience != Some(0)), "`validation.patience` must be at least 1"),
             (
                 validation.is_none_or(|it| (1..=4096).contains(&it.samples)),
                 "`validation.samples` must be from 1 to 4096",

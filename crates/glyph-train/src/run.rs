@@ -10,6 +10,7 @@ use glyph_nn::{Compute, catch_out_of_memory, to_host};
 
 use crate::checkpoint::Checkpoint;
 use crate::folder::{CONTACT_SHEET, Folder};
+use crate::patience::Standing;
 use crate::{Step, Task, Team, TrainError};
 
 /// The whole gradient is scaled down to this norm.
@@ -60,15 +61,21 @@ impl Run<'_> {
             let (folder, mut state) = self.open(task)?;
             folder.iter().try_for_each(|folder| folder.rewind(state.step))?;
             let (steps, mut saved) = (plan.schedule.steps, None);
+            let standing = || folder.as_ref().map_or(Ok(Standing::default()), |_| Standing::of(self.folder, plan));
             let mut save = |state: &Checkpoint| match &folder {
                 Some(folder) if saved.replace(state.step) != Some(state.step) => {
                     state.save(self.folder)?;
-                    task.save(self.folder, state.model())?;
+                    if standing()?.best.is_none_or(|best| best == state.step) {
+                        task.save(self.folder, state.model())?;
+                    }
                     folder.plot()
                 }
                 _ => Ok(()),
             };
-            while state.step < steps && !self.team.each(f32::from(self.interrupter.should_stop()))?.contains(&1.0) {
+            let mut is_over = standing()?.is_over;
+            while state.step < steps
+                && !self.team.each(f32::from(is_over || self.interrupter.should_stop()))?.contains(&1.0)
+            {
                 let mut report = self.step(task, places.clone(), &mut state)?;
                 if let Some(folder) = &folder {
                     folder.log_step(&report)?;
@@ -78,6 +85,11 @@ impl Run<'_> {
                         let evaluation = task.validate(&state.parameters, validation)?;
                         folder.log_validation(state.step, &evaluation)?;
                         report.scores = evaluation.scores;
+                        let now = standing()?;
+                        is_over = now.is_over;
+                        if now.best == Some(state.step) {
+                            save(&state)?;
+                        }
                     }
                 }
                 if state.step % plan.schedule.checkpoint_every == 0 {
@@ -87,6 +99,11 @@ impl Run<'_> {
             }
             save(&state).map(|()| state.step)
         })
+    }
+
+    /// Whether the run has stopped early because its validations ceased to improve.
+    pub fn has_converged(&self, task: &dyn Task) -> Result<bool, TrainError> {
+        Ok(Standing::of(self.folder, task.plan())?.is_over)
     }
 
     /// Only the first process gets the folder.

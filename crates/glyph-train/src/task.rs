@@ -39,6 +39,11 @@ pub trait Task {
     /// What the loop is to do.
     fn plan(&self) -> Plan<'_>;
 
+    /// Lines for the user about what it has read.
+    fn notes(&self) -> Vec<String> {
+        Vec::new()
+    }
+
     /// Runs the constructor of all that is trained.
     fn survey(&self, weights: &Weights);
 

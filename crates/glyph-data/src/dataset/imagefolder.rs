@@ -57,16 +57,25 @@ pub(super) fn rows<Row: DeserializeOwned>(path: &Path, columns: &[&str]) -> Resu
     Ok(rows)
 }
 
-/// The pictures among `files`.
-pub(super) fn entries(files: &[PathBuf]) -> Result<Vec<Entry>, DataError> {
+/// The pictures among `files`. If `lenient`, a picture may have a row for each of its captions, and may be missing.
+pub(super) fn entries(files: &[PathBuf], lenient: bool) -> Result<Vec<Entry>, DataError> {
     let pictures = || files.iter().filter(|file| has_extension(file, &PICTURES));
     let mut annotations: BTreeMap<_, Option<Annotation>> = pictures().map(|file| (key(file), None)).collect();
+    let mut missing = Vec::new();
     for table in files.iter().filter(|file| is_table(file)) {
         for (line, row) in rows::<Row>(table, &["file_name", "text"])? {
             let fault = |reason: &str| DataError::file(table, format!("line {line}: {reason}"));
             let name = row.file_name.clone().ok_or_else(|| fault("it has no file_name"))?;
-            match annotations.get_mut(&key(&table.with_file_name(&name))) {
+            let path = key(&table.with_file_name(&name));
+            if lenient && !annotations.contains_key(&path) {
+                annotations.insert(path.clone(), None);
+                missing.push(path.clone());
+            }
+            match annotations.get_mut(&path) {
                 None => return Err(fault(&format!("{name} is not a PNG, JPEG or WebP picture in this folder"))),
+                Some(Some(known)) if lenient => {
+                    known.caption += &format!("\n{}", row.into_annotation().map_err(|reason| fault(&reason))?.caption);
+                }
                 Some(Some(_)) => return Err(fault(&format!("{name} is listed twice"))),
                 Some(annotation) => *annotation = Some(row.into_annotation().map_err(|reason| fault(&reason))?),
             }
@@ -80,5 +89,5 @@ pub(super) fn entries(files: &[PathBuf]) -> Result<Vec<Entry>, DataError> {
         }
         Ok(Entry { name: file.clone(), member: None, annotation })
     };
-    pictures().map(entry).collect()
+    pictures().chain(&missing).map(entry).collect()
 }

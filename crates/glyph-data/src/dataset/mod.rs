@@ -1,5 +1,6 @@
-//! Datasets on disk. We write Hugging Face's imagefolder, and read that and WebDataset.
+//! Datasets on disk. We write Hugging Face's imagefolder, and read that, WebDataset and COCO.
 
+mod coco;
 mod imagefolder;
 mod pairs;
 mod row;
@@ -38,8 +39,22 @@ pub struct Dataset(Vec<Entry>);
 impl Dataset {
     /// Opens an imagefolder, a WebDataset shard, or a folder of either.
     pub fn open(path: &Path) -> Result<Self, DataError> {
+        Self::of_folder(path, false)
+    }
+
+    /// Opens those, or COCO's file of captions. A picture may have several [captions](Self::captions), and one that is
+    /// listed but missing is an error only when it is read.
+    pub fn open_captioned(path: &Path) -> Result<Self, DataError> {
+        if !has_extension(path, &["json"]) {
+            return Self::of_folder(path, true);
+        }
+        let entries = Some(coco::entries(path)?).filter(|entries| !entries.is_empty());
+        entries.map(Self).ok_or_else(|| DataError::file(path, "it lists no picture"))
+    }
+
+    fn of_folder(path: &Path, lenient: bool) -> Result<Self, DataError> {
         let files = files_under(path)?;
-        let mut entries = imagefolder::entries(&files)?;
+        let mut entries = imagefolder::entries(&files, lenient)?;
         for shard in files.iter().filter(|file| has_extension(file, &["tar"])) {
             entries.extend(webdataset::entries(shard)?);
         }
@@ -53,6 +68,16 @@ impl Dataset {
     #[allow(clippy::len_without_is_empty)]
     pub fn len(&self) -> usize {
         self.0.len()
+    }
+
+    /// Where picture `index` is.
+    pub fn name(&self, index: usize) -> &Path {
+        &self.0[index].name
+    }
+
+    /// The lines of its caption.
+    pub fn captions(&self, index: usize) -> impl Iterator<Item = &str> {
+        self.0[index].annotation.caption.lines().map(str::trim).filter(|line| !line.is_empty())
     }
 
     /// Refuses, by name, a picture that has no caption.
@@ -128,6 +153,11 @@ impl Dataset {
 }
 
 fn decode(bytes: &[u8]) -> image::ImageResult<RgbImage> {
+    // The decoder would fill in the rest of a JPEG with grey. Each scan, a thumbnail's too, leads to an end.
+    let marks = || bytes.windows(2).filter(|pair| matches!(pair, [0xff, 0xd9 | 0xda])).map(|pair| pair[1]);
+    if bytes.starts_with(&[0xff, 0xd8]) && marks().next_back() == Some(0xda) {
+        return Err(std::io::Error::other("it is cut short").into());
+    }
     let mut decoder = ImageReader::new(Cursor::new(bytes)).with_guessed_format()?.into_decoder()?;
     image::Limits::default().reserve(decoder.total_bytes())?;
     let orientation = decoder.orientation()?;

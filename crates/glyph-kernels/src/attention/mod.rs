@@ -3,6 +3,7 @@
 mod blocked;
 mod direct;
 mod flash;
+mod single;
 
 use rayon::prelude::*;
 
@@ -75,6 +76,7 @@ impl Attention<'_> {
         match (self.worth_packing(), self.relative_bias) {
             (true, None) => flash::attend(self, isa, isa.arithmetic(format)),
             (true, Some(_)) => blocked::attend(self, isa, isa.arithmetic(format)),
+            (false, _) if single::suits(self) => single::attend(self, isa),
             (false, _) => direct::attend(self, isa),
         }
     }

@@ -2,6 +2,7 @@
 
 mod frozen;
 mod packed;
+mod rectified;
 mod tape;
 #[cfg(test)]
 mod tests;
@@ -14,6 +15,7 @@ use glyph_kernels::{
 use crate::{Attention, GroupNorm, Precision, Regions};
 pub use frozen::{FrozenConvolution, FrozenDense};
 pub use packed::{Packing, packed_convolve, packed_linear};
+pub use rectified::{pack_rectified, pool, rectified};
 pub use tape::holds;
 use tape::{Operand, Values, differentiable};
 
@@ -162,6 +164,18 @@ pub fn attend(attention: &Attention, [query, key, value]: [Tensor<2>; 3], region
         move |values, slope, _| {
             let slopes = kernel(values, &saved_regions, sizes).gradients(isa, format, slope);
             [slopes.query, slopes.key, slopes.value, slopes.relative_bias].map(Some)
+        },
+    )
+}
+
+pub fn cross_entropy(logits: Tensor<2>, classes: &[usize]) -> Tensor<1> {
+    let (isa, saved) = (Isa::best(), classes.to_vec());
+    differentiable(
+        [operand(logits), None, None, None],
+        [classes.len()],
+        |[logits, ..]| glyph_kernels::cross_entropy(isa, given(logits), classes),
+        move |[logits, ..], slope, _| {
+            [Some(glyph_kernels::cross_entropy_gradient(isa, given(logits), &saved, slope)), None, None, None]
         },
     )
 }

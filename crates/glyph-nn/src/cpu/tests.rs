@@ -2,7 +2,9 @@
 
 use burn::Tensor;
 use burn::tensor::DType;
-use glyph_kernels::{Activation, AdamStep, Convolution, Dense, Format, Isa, Region, Resample};
+use glyph_kernels::{
+    Activation, AdamStep, Convolution, Dense, Format, Isa, Pooling, Rectified, Region, Resample, Window,
+};
 
 use crate::{
     Attention, Compute, Conv3x3, DeviceChoice, Frozen, GroupNorm, Inventory, Linear, Parameters, Precision, Regions,
@@ -118,6 +120,46 @@ fn trained_convolutions() {
         |[x, weight, bias]| cpu::convolve(Precision::F32, x.reshape(image), weight.reshape(filter), bias),
         |[x, weight, bias]| portable::convolve(x.reshape(image), weight.reshape(filter), bias, Resample::Keep),
     );
+}
+
+#[test]
+fn cross_entropies() {
+    let classes: Vec<_> = (0..203).map(|row| row * 7 % 91).collect();
+    let logits = |x: Tensor<1>| x.reshape([203, 91]) * 9.0;
+    let definition = |[x]: [_; 1]| portable::cross_entropy(logits(x), &classes);
+    assert_same_function([203 * 91], EXACT, |[x]| cpu::cross_entropy(logits(x), &classes), definition);
+}
+
+#[test]
+fn a_classifiers_layers() {
+    let windows =
+        [([3, 3], 2, [0, 0]), ([1, 7], 1, [0, 3]), ([5, 5], 1, [2, 2]), ([1, 1], 1, [0, 0]), ([3, 3], 1, [1, 1])];
+    for ((size, stride, padding), inputs) in windows.into_iter().zip([3, 12, 5, 8, 33]) {
+        let (window, x, bias) = (Window { size, stride, padding }, random(1, [2, 21, 18, inputs]), random(2, [70]));
+        let weight = random(3, [70, inputs, size[0], size[1]]);
+        let values = to_host(weight.clone()).unwrap();
+        let row = |index: usize, row: &mut [f32]| row.copy_from_slice(&values[index * row.len()..][..row.len()]);
+        let expected = portable::rectified(x.clone(), weight, bias.clone(), window);
+        for isa in Isa::available() {
+            for (format, tolerance) in [(Format::F32, EXACT), (Format::Bf16, 1.5e-2)] {
+                let found = cpu::rectified(
+                    &Rectified::new(isa, format, [70, inputs], window, &row),
+                    window,
+                    x.clone(),
+                    bias.clone(),
+                );
+                assert_close(found, expected.clone(), tolerance, (isa, window));
+            }
+        }
+        for pooling in [Pooling::Largest, Pooling::Mean, Pooling::MeanOfImage] {
+            assert_close(
+                cpu::pool(x.clone(), pooling, window),
+                portable::pool(x.clone(), pooling, window),
+                EXACT,
+                (pooling, window),
+            );
+        }
+    }
 }
 
 /// Three interleaved regions, which see 1, half and all of the keys.

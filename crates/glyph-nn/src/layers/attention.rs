@@ -1,6 +1,7 @@
 use burn::Tensor;
+use burn::tensor::TensorData;
 
-use crate::{Linear, Precision, Regions, Weights};
+use crate::{Compute, Linear, Precision, Regions, Weights};
 
 /// Multi-head attention within regions. It has no weights of its own.
 #[derive(Clone)]
@@ -23,6 +24,13 @@ impl Attention {
 
     /// Queries, keys and values are `[tokens, width]`, and the result is shaped like the queries.
     pub fn forward(&self, query_key_value: [Tensor<2>; 3], regions: &Regions) -> Tensor<2> {
+        if regions.is_causal() && self.relative_bias.is_none() {
+            // A bias by distance hides the later keys. It is far below any score, and finite even in f16.
+            let (hiding, like) =
+                (TensorData::new([0.0, 0.0, -6e4_f32].repeat(self.heads), [self.heads, 3]), &query_key_value[0]);
+            let relative_bias = Some(Tensor::from_data(hiding, (&like.clone().inner().device(), like.dtype())));
+            return Self { relative_bias, ..self.clone() }.forward(query_key_value, regions);
+        }
         #[cfg(feature = "cpu")]
         if crate::cpu::holds(&query_key_value[0]) {
             return crate::cpu::attend(self, query_key_value, regions);
@@ -43,6 +51,19 @@ pub struct Context {
 }
 
 impl Context {
+    /// Room for so many tokens, as a cache that is [filled](Self::fill) while decoding.
+    pub fn blank(shape: [usize; 2], compute: &Compute) -> Self {
+        let [key, value] = [(); 2].map(|()| Tensor::zeros(shape, (compute.device(), compute.dtype())));
+        Self { key, value }
+    }
+
+    /// Puts the tokens of `new` in place, from row `first` on.
+    pub fn fill(&mut self, first: usize, new: Self) {
+        let rows = first..first + new.key.dims()[0];
+        self.key.inplace(|key| key.slice_assign([rows.clone()], new.key));
+        self.value.inplace(|value| value.slice_assign([rows], new.value));
+    }
+
     /// The same values, outside any graph.
     pub fn untracked(&self) -> Self {
         Self { key: self.key.clone().inner(), value: self.value.clone().inner() }
