@@ -24,7 +24,8 @@ fn main() -> anyhow::Result<()> {
     let [_, job, path, dtype, count] = &std::env::args().collect::<Vec<_>>()[..] else { bail!("pixel.py runs this") };
     let (compute, count) = (Compute::new(DeviceChoice::Cpu, dtype.parse()?)?, count.parse()?);
     let seconds = if job == "sample" {
-        let (model, prompts) = (PixelModel::open(path, &compute)?, vec![("a man riding a wave on top of a surfboard", 0); count]);
+        let (model, prompts) =
+            (PixelModel::open(path, &compute)?, vec![("a man riding a wave on top of a surfboard", 0); count]);
         time(|| model.grids(&prompts, Sampling::default()))?
     } else {
         let inception = InceptionFile::open(path.as_ref())?.load(&compute)?;

@@ -12,7 +12,11 @@ fn case() -> (Transformer, [Vec<usize>; 2], [Vec<usize>; 2]) {
     let sizes = Sizes { grid: 11, width: 8, heads: 2, encoder_layers: 2, decoder_layers: 2, inception_head: true };
     let file = TensorFile::open(&fixtures().join("pixel/transformer.safetensors")).unwrap();
     let grids = [0, CELLS].map(|first| (first..first + CELLS).map(|cell| cell * 37 % 512).collect());
-    (file.load(&exact(), &[], |it| Transformer::new(it, sizes, 9)).unwrap(), [vec![2, 5, 3], vec![2, 8, 1, 4, 3]], grids)
+    (
+        file.load(&exact(), &[], |it| Transformer::new(it, sizes, 9)).unwrap(),
+        [vec![2, 5, 3], vec![2, 8, 1, 4, 3]],
+        grids,
+    )
 }
 
 #[test]
@@ -44,14 +48,19 @@ fn no_pixel_sees_itself_a_later_one_or_another_picture() {
             let rows = |all: &Tensor<2>| all.clone().narrow(0, start, count);
             difference(rows(&logits), rows(&plain)).0
         };
-        assert!(moved(0, changed + 1) == 0.0 && moved(changed + 1, 1) > 0.0 && moved(CELLS, CELLS) == 0.0, "at {changed}");
+        assert!(
+            moved(0, changed + 1) == 0.0 && moved(changed + 1, 1) > 0.0 && moved(CELLS, CELLS) == 0.0,
+            "at {changed}"
+        );
     }
 }
 
 #[test]
 fn a_seed_gives_one_grid_alone_or_beside_another() {
     let (model, captions, _) = case();
-    let sample = |captions: &[Vec<usize>], seeds: &[u64], temperature, top_k| model.sample(captions, seeds, Sampling { temperature, top_k });
+    let sample = |captions: &[Vec<usize>], seeds: &[u64], temperature, top_k| {
+        model.sample(captions, seeds, Sampling { temperature, top_k })
+    };
     let both = sample(&captions, &[1, u64::MAX], 1.0, 100).unwrap();
     assert_eq!(both[1..], sample(&captions[1..], &[u64::MAX], 1.0, 100).unwrap());
     assert_ne!(both[1..], sample(&captions[1..], &[1], 1.0, 100).unwrap());

@@ -18,8 +18,12 @@ fn flat(name: &str) -> Vec<f32> {
 fn assert_near(found: &[f64], key: &str, allowed: f64) {
     let scores = json(fixtures().join("pixel/scores.json"));
     let wanted = scores.pointer(key).unwrap();
-    let wanted: Vec<f64> = wanted.as_f64().map_or_else(|| serde_json::from_value(wanted.clone()).unwrap(), |it| vec![it]);
-    assert!(found.len() == wanted.len() && found.iter().zip(&wanted).all(|(a, b)| (a - b).abs() <= allowed * b), "{found:?} {wanted:?}");
+    let wanted: Vec<f64> =
+        wanted.as_f64().map_or_else(|| serde_json::from_value(wanted.clone()).unwrap(), |it| vec![it]);
+    assert!(
+        found.len() == wanted.len() && found.iter().zip(&wanted).all(|(a, b)| (a - b).abs() <= allowed * b),
+        "{found:?} {wanted:?}"
+    );
 }
 
 #[test]
@@ -39,8 +43,10 @@ fn the_inception_score_is_torch_fidelitys() {
 
 #[test]
 fn bleu_is_nltks() {
-    let captions: Vec<(String, Vec<String>)> = serde_json::from_value(json(fixtures().join("pixel/scores.json"))["captions"].take()).unwrap();
-    let captions = captions.iter().map(|(caption, references)| (&**caption, references.iter().map(String::as_str).collect()));
+    let captions: Vec<(String, Vec<String>)> =
+        serde_json::from_value(json(fixtures().join("pixel/scores.json"))["captions"].take()).unwrap();
+    let captions =
+        captions.iter().map(|(caption, references)| (&**caption, references.iter().map(String::as_str).collect()));
     assert_near(&bleu(&Vec::from_iter(captions)), "/bleu", 1e-12);
     assert_eq!(bleu(&[("", vec!["a cat"])]), [0.0; 4]);
 }
@@ -52,7 +58,8 @@ fn inception_is_timms_and_its_standard_graph_torch_fidelitys() {
     let standard = folder.path().join("standard.safetensors");
     rewrite(&model_file(usual, &["model.safetensors"]).unwrap(), &standard, |(name, mut shape, mut values)| {
         if name.starts_with("fc.") {
-            values = Tensor::cat(vec![values.clone(), values.narrow(0, 0, 8 * shape[1..].iter().product::<usize>())], 0);
+            values =
+                Tensor::cat(vec![values.clone(), values.narrow(0, 0, 8 * shape[1..].iter().product::<usize>())], 0);
             shape[0] += 8;
         }
         [(name, shape, values)]

@@ -10,7 +10,8 @@ use glyph_tests::{Workshop, exact, fixtures};
 use image::RgbImage;
 use serde_json::json;
 
-const COLORS: [(&str, [u8; 3]); 4] = [("red", [220, 30, 30]), ("green", [30, 200, 60]), ("blue", [40, 40, 230]), ("white", [240; 3])];
+const COLORS: [(&str, [u8; 3]); 4] =
+    [("red", [220, 30, 30]), ("green", [30, 200, 60]), ("blue", [40, 40, 230]), ("white", [240; 3])];
 const CAPTIONS: &str = "annotations/captions_train2017.json";
 
 /// Twenty plain pictures, and then a grey one, a CMYK one, one that is cut short, one that is missing and one with no caption.
@@ -22,7 +23,9 @@ fn write_coco(folder: &Path) {
     }
     (0..20).for_each(|id| RgbImage::from_pixel(40, 30, COLORS[id % 4].1.into()).save(at(id)).unwrap());
     let name = |id: usize| if id < 20 { COLORS[id % 4].0 } else { "cat" };
-    let captions = (0..24).flat_map(|id| ["All {}.\n", "It is {}!"].map(|it| json!({"image_id": id, "caption": it.replace("{}", name(id))})));
+    let captions = (0..24).flat_map(|id| {
+        ["All {}.\n", "It is {}!"].map(|it| json!({"image_id": id, "caption": it.replace("{}", name(id))}))
+    });
     let images = (0..25).map(|id| json!({"id": id, "file_name": format!("{id}.jpg"), "license": 1}));
     let file = json!({"info": {}, "images": Vec::from_iter(images), "annotations": Vec::from_iter(captions)});
     glyph_sdxl::write_whole(&folder.join(CAPTIONS), file.to_string().as_bytes()).unwrap();
@@ -45,7 +48,10 @@ fn coco_is_read_as_it_is_distributed() {
     assert_eq!((dataset.len(), Vec::from_iter(dataset.captions(1))), (25, vec!["All green.", "It is green!"]));
     for (index, mode) in [(20, "L"), (21, "CMYK")] {
         let by_pillow = image::open(fixtures().join(format!("pixel/{mode}.png"))).unwrap().into_rgb8();
-        assert!(dataset.get(index).unwrap().image.iter().zip(by_pillow.iter()).all(|(a, b)| a.abs_diff(*b) <= 3), "{mode}");
+        assert!(
+            dataset.get(index).unwrap().image.iter().zip(by_pillow.iter()).all(|(a, b)| a.abs_diff(*b) <= 3),
+            "{mode}"
+        );
     }
     assert!(dataset.get(22).unwrap_err().to_string().ends_with("22.jpg: it is cut short"));
 
@@ -70,12 +76,19 @@ fn it_learns_its_captions_and_the_metrics_see_that() {
     let model = PixelModel::open(workshop.path("run"), &exact()).unwrap();
     for (name, color) in COLORS {
         let caption = format!("It is {name}");
-        let picture = model.draw(&[(&caption, 0)], Sampling { temperature: 0.0, ..Sampling::default() }).unwrap().remove(0);
-        assert!(picture[(128, 128)].0.iter().zip(color).all(|(a, b)| a.abs_diff(b) < 40), "{name}: {:?}", picture[(128, 128)]);
+        let picture =
+            model.draw(&[(&caption, 0)], Sampling { temperature: 0.0, ..Sampling::default() }).unwrap().remove(0);
+        assert!(
+            picture[(128, 128)].0.iter().zip(color).all(|(a, b)| a.abs_diff(b) < 40),
+            "{name}: {:?}",
+            picture[(128, 128)]
+        );
         glyph_sdxl::save_png(&picture, &workshop.path(&format!("drawn/{name}.png"))).unwrap();
         std::fs::write(workshop.path(&format!("drawn/{name}.txt")), format!("{caption}\nAll {name}")).unwrap();
     }
-    assert!([1, 7, 300].iter().all(|&side| model.refine(&RgbImage::new(side, side)).unwrap().dimensions() == (256, 256)));
+    assert!(
+        [1, 7, 300].iter().all(|&side| model.refine(&RgbImage::new(side, side)).unwrap().dimensions() == (256, 256))
+    );
     let inception = InceptionFile::open(InceptionFile::USUAL.as_ref()).unwrap().load(&exact()).unwrap();
     let examiner = Examiner { inception: &inception, matcher: Some(&model), caption_of: &|_| None, observe: &|_| () };
     let found = examiner.compare(&workshop.path("drawn"), &workshop.path(CAPTIONS)).unwrap();
@@ -96,7 +109,8 @@ fn it_resumes_and_stops_early_with_its_best_model() {
     assert!(workshop.run(&recipe, "whole").is_empty());
     workshop.assert_resumes(&recipe, "whole");
     workshop.train(&*workshop.task(train::pixel, &recipe).unwrap(), "until", best).unwrap();
-    let digest = |run: &str| glyph_nn::TensorFile::open(&workshop.path(run).join(train::MODEL)).unwrap().digest().unwrap();
+    let digest =
+        |run: &str| glyph_nn::TensorFile::open(&workshop.path(run).join(train::MODEL)).unwrap().digest().unwrap();
     assert!(digest("whole") == digest("until") && digest("whole") == digest("broken"));
     workshop.assert_refused(&recipe.replace("heads = 2", "heads = 3"), "other", "`heads` must divide `width`");
 }

@@ -170,10 +170,10 @@ fn patches_of(pictures: &[&RgbImage], [rows, columns]: [usize; 2]) -> Vec<f32> {
     const SIDE: usize = Dinov2::PATCH;
     let mut values = vec![0.0; pictures.len() * rows * columns * 3 * SIDE * SIDE];
     values.par_chunks_mut(rows * columns * 3 * SIDE * SIDE).zip(pictures).for_each(|(values, picture)| {
-        for (line, values) in values.chunks_exact_mut(SIDE).enumerate() {
+        for (line, values) in values.as_chunks_mut::<SIDE>().0.iter_mut().enumerate() {
             let (patch, channel, y) = (line / (3 * SIDE), line / SIDE % 3, line % SIDE);
             let start = ((patch / columns * SIDE + y) * columns + patch % columns) * SIDE * 3;
-            for (value, pixel) in values.iter_mut().zip(picture.as_raw()[start..].chunks_exact(3)) {
+            for (value, pixel) in values.iter_mut().zip(picture.as_raw()[start..].as_chunks::<3>().0) {
                 *value = (f32::from(pixel[channel]) / 255.0 - MEANS[channel]) / DEVIATIONS[channel];
             }
         }

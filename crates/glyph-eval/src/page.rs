@@ -4,7 +4,7 @@ use std::io::Cursor;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use image::{DynamicImage, ImageFormat, RgbImage};
-use maud::{DOCTYPE, Markup, PreEscaped, html};
+use maud::{DOCTYPE, Html, html};
 
 use crate::{Outcome, Report, mistakes};
 
@@ -27,7 +27,7 @@ impl Report {
         let page = html! {
             (DOCTYPE)
             html lang="en" {
-                head { meta charset="utf-8"; title { "Spelling of " (self.system) } style { (PreEscaped(STYLE)) } }
+                head { meta charset="utf-8"; title { "Spelling of " (self.system) } style { (Html::from_already_escaped_const(STYLE)) } }
                 body {
                     h1 { "Spelling of " (self.system) }
                     p { (self.outcomes.len()) " posters, read by " (self.judge) "." }
@@ -47,7 +47,7 @@ impl Report {
         page.into_string()
     }
 
-    fn chart(&self) -> Markup {
+    fn chart(&self) -> Html {
         let lowest = self.rows.iter().map(|row| row.all.interval[0].min(row.all.ceiling)).fold(95.0, f64::min);
         let (first, height) = ((lowest / 5.0).floor() * 5.0, 24 * self.rows.len() + 8);
         let x = |share: f64| format!("{:.1}", 50.0 + 560.0 * (share - first) / (100.0 - first));
@@ -77,7 +77,7 @@ fn data_url(image: RgbImage) -> Option<String> {
     Some(format!("data:image/png;base64,{}", BASE64_STANDARD.encode(png.get_ref())))
 }
 
-fn figure(outcome: &Outcome, image: Option<RgbImage>) -> Markup {
+fn figure(outcome: &Outcome, image: Option<RgbImage>) -> Html {
     html! {
         figure {
             @if let Some(url) = image.and_then(data_url) { img src=(url) alt=(outcome.id); }

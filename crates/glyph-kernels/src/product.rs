@@ -160,7 +160,7 @@ fn widen(isa: Isa, format: Format, block: &[Line], widened: &mut Vec<Line>) {
             Format::F16 => widen_as(Format::F16, block, widened),
             Format::Int16 => widen_as(Format::Int16, block, widened),
             Format::Int8 if arithmetic == Format::Int16 => {
-                for (line, wide) in block.iter().zip(widened.chunks_exact_mut(2)) {
+                for (line, wide) in block.iter().zip(widened.as_chunks_mut::<2>().0) {
                     for (half, wide) in wide.iter_mut().enumerate() {
                         let short = |word: u32, byte: usize| u32::from((word >> (16 * half + 8 * byte)) as i8 as u16);
                         wide.0

@@ -71,7 +71,7 @@ impl<'a> Replay<'a> {
         {
             let (held_image, held_number) = &mut *self.inputs.borrow_mut();
             held_image.inplace(|held| held.slice_assign(image.dims().map(|side| 0..side), image));
-            held_number.inplace(|held| held.slice_assign([..], number));
+            held_number.inplace(|held| held.slice_assign(.., number));
         }
         // SAFETY: the graph owns its inputs and outputs, and `'a` outlives all else that it reads, which nobody writes.
         // Inputs are written, and outputs read, on the thread that recorded it.

@@ -16,7 +16,7 @@ const INPUT_SIDE: usize = 299;
 /// The graph of 2015 that standard FID uses has so many classes.
 const STANDARD_CLASSES: usize = 1008;
 /// How the SHA-256 of `pt_inception-2015-12-05-6726825d.pth` starts, as PyTorch's convention for such names has it.
-const STANDARD_HASH: &str = "6726825d";
+const STANDARD_HASH: [u8; 4] = 0x6726_825d_u32.to_be_bytes();
 
 /// A file of its weights.
 pub struct InceptionFile {
@@ -39,8 +39,8 @@ impl InceptionFile {
             return Err(WeightsError::file(&path, "it is not an InceptionV3 with torchvision's names"));
         }
         let [classes, _] = file.shape("fc.weight")?;
-        let hash = || std::fs::read(&path).map(|bytes| format!("{:x}", Sha256::digest(bytes)));
-        let is_standard = classes == STANDARD_CLASSES && hash().is_ok_and(|hash| hash.starts_with(STANDARD_HASH));
+        let hash = || std::fs::read(&path).map(Sha256::digest);
+        let is_standard = classes == STANDARD_CLASSES && hash().is_ok_and(|hash| hash.starts_with(&STANDARD_HASH));
         Ok(Self { file, classes, name: model.display().to_string(), is_standard })
     }
 

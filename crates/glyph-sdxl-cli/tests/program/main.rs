@@ -230,7 +230,8 @@ fn every_command_has_an_example_and_completions() {
 #[ignore = "needs Hugging Face"]
 fn posters_train_a_pixel_model_and_are_compared_with_its_pictures() {
     let recipe = std::fs::read_to_string(repository("examples/recipes/pixel-cpu.toml")).unwrap();
-    let recipe = recipe.replace("../../runs/scenes/annotations/captions_train.json", "real").replace("../../runs/scenes/", "");
+    let recipe =
+        recipe.replace("../../runs/scenes/annotations/captions_train.json", "real").replace("../../runs/scenes/", "");
     let mut desk = Desk::with(&[("pixel.toml", &recipe.replace("\nsteps = ", "\nsteps = 1 # "))]);
     desk.variables.clear();
     for name in ["stars", "waves", "hills", "dots", "rays"] {
@@ -241,12 +242,20 @@ fn posters_train_a_pixel_model_and_are_compared_with_its_pictures() {
     assert!(report["frechet"].as_f64().unwrap() < 1e-6 && report["bleu"][0] == 1.0 && report["standard"] == false);
 
     assert!(desk.run("train pixel pixel.toml -o run", &[]).errors.contains("5 cannot be used, such as"));
-    ["stars", "waves", "hills", "dots", "rays"].iter().for_each(|it| std::fs::write(desk.path(&format!("real/{it}.txt")), it).unwrap());
+    ["stars", "waves", "hills", "dots", "rays"]
+        .iter()
+        .for_each(|it| std::fs::write(desk.path(&format!("real/{it}.txt")), it).unwrap());
     desk.succeed("train pixel pixel.toml -o run", &[]);
     let outcome = desk.succeed("pixel zebras --model run -o a.png", &[]);
-    assert!(outcome.errors.contains("does not know these words: zebras") && desk.pixels("a.png").dimensions() == (256, 256));
+    assert!(
+        outcome.errors.contains("does not know these words: zebras") && desk.pixels("a.png").dimensions() == (256, 256)
+    );
     desk.succeed("pixel --captions real --model run -o drawn", &[]);
     assert_eq!(desk.run("pixel --captions real --model run -o drawn", &[]).status, 2);
     let text = desk.succeed("eval images drawn real --matcher run", &[]).out;
-    assert!(text.contains("Fréchet distance by timm/inception_v3.tv_in1k") && text.contains("Alignment") && !text.contains("FID"));
+    assert!(
+        text.contains("Fréchet distance by timm/inception_v3.tv_in1k")
+            && text.contains("Alignment")
+            && !text.contains("FID")
+    );
 }
