@@ -29,7 +29,7 @@ GROUNDS = {
 PLACES = {"on the left": 0.22, "in the middle": 0.5, "on the right": 0.78}
 WORDINGS = ["{things}, in front of {ground}.", "A photo of {ground} with {things}.", "There is {things}, against {ground}."]
 # How many pictures each set has, and how many things may be in one.
-SETS = {"train": (6000, [1, 1, 2, 3]), "simple": (300, [1]), "crowded": (300, [3])}
+SETS = {"train": (3000, [1, 1, 2, 3]), "simple": (300, [1]), "crowded": (300, [3])}
 
 
 def open_things(share: Path) -> dict[str, Any]:

@@ -13,11 +13,11 @@ cp -r "$golden/glyph-tiny" "$kit/golden"
 # NVRTC compiles the kernels, so burn's LLVM is never called. DOCS_RS stops its download, and its symbols stay undefined.
 DOCS_RS=1 CUDARC_CUDA_VERSION=${CUDARC_CUDA_VERSION:-13000} RUSTFLAGS="-C link-arg=-Wl,--unresolved-symbols=ignore-all" \
     cargo build --release --locked --target-dir target/gpu-kit --message-format=json-render-diagnostics \
-    -p glyph-tests -p glyph-benches -p glyph-sdxl-cli --test workspace --bench contestant --bin glyph-sdxl \
+    -p glyph-tests -p glyph-benches --test workspace --bench contestant \
     --no-default-features --features glyph-nn/cuda-nvrtc,glyph-nn/wgpu |
     sed -n 's/.*"executable":"\([^"]*\)".*/\1/p' |
     while read -r program; do
-        name=$(basename "$program" | sed -E 's/-[0-9a-f]{16}$//')
+        name=$(basename "${program%-*}")
         strip -o "$kit/bin/$name.elf" "$program"
         # shellcheck disable=SC2016
         printf '#!/bin/sh\nLD_PRELOAD="${0%%/*}/no-llvm.so" exec "$0.elf" "$@"\n' >"$kit/bin/$name"

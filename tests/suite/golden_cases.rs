@@ -103,8 +103,7 @@ fn check_block(tokens: Tensor<2>, regions: &Regions, expected: &Expected) {
 }
 
 fn check_sampling(model: &GlyphSdxl, layout: &SdxlLayout, expected: &Expected) {
-    let guidance = model.read(layout, 5.0, None).unwrap();
-    let guided = guidance.guide(&model.unet, &exact());
+    let guided = model.condition(layout, 5.0, None).unwrap();
     for (sampler, name) in [(Sampler::DpmPlusPlus2mKarras, "dpm"), (Sampler::Euler, "euler")] {
         let levels = model.noise_table.levels(sampler, 5);
         let sigmas: Vec<_> = levels.iter().map(|level| level.sigma as f32).chain([0.0]).collect();
@@ -112,8 +111,7 @@ fn check_sampling(model: &GlyphSdxl, layout: &SdxlLayout, expected: &Expected) {
         let timesteps = to_host(expected.tensor::<1>(&format!("{name}.timesteps"))).unwrap();
         assert_eq!(levels.iter().map(|level| level.timestep as f32).collect::<Vec<_>>(), timesteps);
 
-        for (index, (told, _)) in guidance.passes().into_iter().rev().enumerate() {
-            let conditioning = &told.condition(&model.unet);
+        for (index, conditioning) in [guided.unwanted.as_ref().unwrap(), &guided.wanted].into_iter().enumerate() {
             let branch = |tensor: &str| expected.images(&format!("{name}.{tensor}")).narrow(0, index, 1);
             assert_close(
                 model.unet.forward(branch("unet_in0"), exact().number(levels[0].timestep), conditioning),

@@ -67,10 +67,10 @@ fn coco_is_read_as_it_is_distributed() {
 fn it_learns_its_captions_and_the_metrics_see_that() {
     let workshop = Workshop::new(train::pixel);
     write_coco(&workshop.path(""));
-    let notes = workshop.task(train::pixel, &recipe(80, 0.02, 80)).unwrap().notes();
+    let notes = workshop.task(train::pixel, &recipe(80, 0.01, 80)).unwrap().notes();
     assert!(["22.jpg", "23.jpg", "24.jpg"].iter().zip(&notes).all(|(name, note)| note.contains(name)), "{notes:?}");
     assert_eq!(notes[3], "18 pictures to learn, 4 held out, and 3 left out");
-    workshop.run(&recipe(80, 0.02, 80), "run");
+    workshop.run(&recipe(80, 0.01, 80), "run");
     assert!(workshop.checkpoint("run").metadata("recipe").unwrap().contains(r#""vocabulary":["all","blue","#));
 
     let model = PixelModel::open(workshop.path("run"), &exact()).unwrap();

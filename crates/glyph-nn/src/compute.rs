@@ -150,11 +150,7 @@ impl Compute {
 
     /// The same device with the range of `f32` and no 8-bit products. On the CPU only weights are ever in f16.
     pub fn wide_ranged(&self) -> Self {
-        match self.dtype() {
-            DType::F16 if self.has_cuda_kernels() => Self { precision: Precision::Bf16, ..self.clone() },
-            DType::F16 => self.exact(),
-            _ => self.unquantised(),
-        }
+        if self.dtype() == DType::F16 { self.exact() } else { self.unquantised() }
     }
 
     /// The same device, for a network whose every weight is used just once: keeping a packed copy would only cost memory.
@@ -191,7 +187,7 @@ impl Compute {
     pub fn memory(&self) -> Option<u64> {
         match self.choice {
             #[cfg(feature = "cuda")]
-            DeviceChoice::Cuda(index) => crate::cuda::memory(index),
+            DeviceChoice::Cuda(index) => crate::gpu::cuda_memory(index),
             _ => None,
         }
     }
@@ -211,14 +207,6 @@ impl Compute {
         if self.finish().is_ok() {
             self.device.memory_cleanup();
         }
-    }
-
-    /// Whether it multiplies with cuBLASLt and attends with our CUDA kernels.
-    pub fn has_cuda_kernels(&self) -> bool {
-        #[cfg(feature = "cuda")]
-        return crate::cuda::serves(&self.device);
-        #[cfg(not(feature = "cuda"))]
-        false
     }
 
     /// The type of activations.
@@ -268,8 +256,6 @@ impl fmt::Display for Compute {
         write!(f, "{}", self.choice)?;
         if self.on_cpu() {
             write!(f, " ({}, {} threads)", glyph_kernels::Isa::best().name(), rayon::current_num_threads())?;
-        } else if self.has_cuda_kernels() {
-            f.write_str(" (cuBLASLt)")?;
         }
         write!(f, " in {}", self.precision)
     }

@@ -22,7 +22,17 @@ fn devices(kind: DeviceType) -> Vec<Device> {
 
 #[cfg(feature = "cuda")]
 pub fn cuda(index: usize) -> Option<Device> {
-    devices(DeviceType::Cuda).into_iter().nth(index).inspect(|device| crate::cuda::admit(index, device))
+    devices(DeviceType::Cuda).into_iter().nth(index)
+}
+
+/// All its bytes, used or not. burn reports only the largest buffer.
+#[cfg(feature = "cuda")]
+pub fn cuda_memory(index: usize) -> Option<u64> {
+    use cudarc::driver::result::device;
+    // SAFETY: the driver has just named this device.
+    #[allow(unsafe_code)]
+    let bytes = device::get(index as i32).and_then(|device| unsafe { device::total_mem(device) });
+    bytes.ok().map(|bytes| bytes as u64)
 }
 
 /// The most powerful adapter. One that is emulated on the processor counts only if `emulated` is allowed.

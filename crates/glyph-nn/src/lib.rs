@@ -4,15 +4,12 @@
 //! constructor against different sources lists the network's tensors, loads it from a file, or makes it trainable.
 //!
 //! Channels come last everywhere: images are `[images, height, width, channels]`, sequences `[tokens, channels]`.
-//! Each operation has one portable definition in burn operations. On the CPU a kernel replaces it, forward and backward,
-//! and on CUDA forward.
+//! Each operation has one portable definition in burn operations. On the CPU a kernel replaces it, forward and backward.
 
 mod bicubic;
 mod compute;
 #[cfg(feature = "cpu")]
 mod cpu;
-#[cfg(feature = "cuda")]
-mod cuda;
 mod deferred;
 mod dropout;
 mod failure;

@@ -9,19 +9,21 @@ use glyph_kernels::Region;
 
 /// A partition of the queries, in which each part has its own keys. It stands for a mask without storing one, and also
 /// packs a batch of sequences into one. Every query must be in exactly one region, and every region must have a key.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug)]
 pub struct Regions {
     list: Arc<[Region]>,
     causal: bool,
     mask: Arc<OnceLock<Option<Tensor<4, Bool>>>>,
-    #[cfg(feature = "cuda")]
-    table: Arc<OnceLock<Tensor<1, burn::tensor::Int>>>,
 }
 
 impl Regions {
     /// Regions without queries are dropped.
     pub fn new(regions: impl IntoIterator<Item = Region>) -> Self {
-        Self { list: regions.into_iter().filter(|region| !region.queries.is_empty()).collect(), ..Self::default() }
+        Self {
+            list: regions.into_iter().filter(|region| !region.queries.is_empty()).collect(),
+            causal: false,
+            mask: Arc::default(),
+        }
     }
 
     /// Regions given as `(queries, keys)`.
@@ -43,28 +45,14 @@ impl Regions {
         self.causal
     }
 
-    /// For sets of queries, end to end, that read in the same keys.
-    pub fn joined<'a>(sets: impl IntoIterator<Item = &'a Self>) -> Self {
-        let (mut list, mut first) = (Vec::new(), 0);
-        for set in sets {
-            let moved = |Region { queries, keys }: &Region| Region {
-                queries: queries.iter().map(|query| first + query).collect(),
-                keys: keys.clone(),
-            };
-            list.extend(set.list.iter().map(moved));
-            first += set.queries();
-        }
-        Self::new(list)
-    }
-
-    /// [Joined](Self::joined) to itself until it has so many `queries`.
-    pub fn repeated_to(&self, queries: usize) -> Self {
-        let count = queries / self.queries();
-        if count == 1 { self.clone() } else { Self::joined(vec![self; count]) }
-    }
-
-    fn queries(&self) -> usize {
-        self.list.iter().map(|region| region.queries.len()).sum()
+    /// For `count` sets of queries, end to end, that all read the same keys.
+    pub fn repeated(&self, count: usize) -> Self {
+        let length: usize = self.list.iter().map(|region| region.queries.len()).sum();
+        let repeat = |Region { queries, keys }: &Region| Region {
+            queries: (0..count).flat_map(|set| queries.iter().map(move |query| set * length + query)).collect(),
+            keys: keys.clone(),
+        };
+        if count == 1 { self.clone() } else { Self::new(self.list.iter().map(repeat)) }
     }
 
     /// The regions.
@@ -81,24 +69,6 @@ impl Regions {
             (queries == keys && rows.clone().eq(queries.iter().copied())).then_some(rows)
         };
         self.list.iter().map(sequence).collect::<Option<Vec<_>>>().filter(|sequences| sequences.len() > 1)
-    }
-
-    /// Their number, if they share the queries and the `keys` out in order and in equal parts, and so need no mask.
-    #[cfg(feature = "cuda")]
-    pub(crate) fn as_even_sequences(&self, keys: usize) -> Option<usize> {
-        let (count, queries) = (self.list.len(), self.queries());
-        let is_part = |rows: &[usize], all: usize, index: usize| {
-            rows.len() * count == all && rows.iter().copied().eq(index * rows.len()..(index + 1) * rows.len())
-        };
-        let even =
-            |(index, it): (usize, &Region)| is_part(&it.queries, queries, index) && is_part(&it.keys, keys, index);
-        self.list.iter().enumerate().all(even).then_some(count)
-    }
-
-    /// The mask for CUDA's kernels. It too is made once.
-    #[cfg(feature = "cuda")]
-    pub(crate) fn table(&self, shape: [usize; 2], device: &Device) -> Tensor<1, burn::tensor::Int> {
-        self.table.get_or_init(|| crate::cuda::mask_table(&self.list, shape, device)).clone()
     }
 
     /// `[blocks, 1, rows, keys]`, true where a key is hidden, or nothing if none is. Rows past the last query see every

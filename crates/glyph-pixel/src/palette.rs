@@ -68,6 +68,18 @@ impl Palette {
         pixels.as_chunks().0.iter().map(nearest).collect()
     }
 
+    /// A vector for each colour, one after another, of about unit variance. Like colours have like vectors: they are random
+    /// Fourier features (Rahimi and Recht 2007), whose scales run from the whole colour cube to a few of its cells.
+    pub(crate) fn vectors(&self, width: usize) -> Vec<f32> {
+        let waves = glyph_nn::gaussian_noise(0, 4 * width);
+        let feature = |color: [u8; 3], index: usize| {
+            let (wave, frequency) = (&waves[4 * index..], 20_f32.powf(index as f32 / width as f32));
+            let along: f32 = color.iter().zip(wave).map(|(&value, step)| f32::from(value) / 255.0 * step).sum();
+            (frequency * along + 10.0 * wave[3]).cos() * std::f32::consts::SQRT_2
+        };
+        self.0.iter().flat_map(|&color| (0..width).map(move |index| feature(color, index))).collect()
+    }
+
     /// The square picture that some tokens stand for.
     pub fn picture(&self, tokens: &[usize]) -> RgbImage {
         let side = tokens.len().isqrt() as u32;

@@ -76,7 +76,7 @@ impl Transformer {
             columns: Embedding::new(&decoder.at("columns"), [grid, width]),
             layers: (0..sizes.decoder_layers).map(|index| layer(decoder.at("layers").at(index))).collect(),
             norm: Norm::layer(&decoder.at("norm"), width),
-            logits: Linear::new(&decoder.at("logits").starting_at(0.1), [Palette::COLORS, width]),
+            logits: Linear::new(&decoder.at("logits"), [Palette::COLORS, width]),
             sizes,
             compute: weights.compute().clone(),
         }

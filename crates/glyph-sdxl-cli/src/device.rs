@@ -43,7 +43,7 @@ impl ThreadFlag {
 /// Says where the work runs.
 pub fn announce(work: &str, compute: &Compute) {
     terminal::note(format_args!("{work} on {compute}"));
-    if !compute.on_cpu() && !compute.has_cuda_kernels() {
+    if !compute.on_cpu() {
         terminal::note(
             "the first run at each size compiles and tunes GPU kernels, which can take minutes; they are then cached",
         );

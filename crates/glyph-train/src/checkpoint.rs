@@ -56,7 +56,12 @@ impl Checkpoint {
             None => Ok(compute.exact().tensor(vec![0.0; count], [count])),
         };
         let parameters = match file {
-            None => Parameters::start(&inventory, &task.earlier(), task.plan().schedule.seed, compute)?,
+            None => {
+                let mut parameters =
+                    Parameters::start(&inventory, &task.earlier(), task.plan().schedule.seed, compute)?;
+                task.start(&mut parameters);
+                parameters
+            }
             Some(_) => {
                 let tensors = inventory.0.iter().map(|(name, entry)| Ok((name.clone(), read(name, entry.count())?)));
                 Parameters { tensors: tensors.collect::<Result<_, TrainError>>()? }

@@ -50,6 +50,9 @@ pub trait Task {
     /// Tensors to start from, under their names in this task.
     fn earlier(&self) -> Vec<TensorFile>;
 
+    /// Changes the weights that a new run starts from, where those depend on its data.
+    fn start(&self, _parameters: &mut Parameters) {}
+
     /// How one tensor is optimised.
     fn treatment(&self, _name: &str, entry: &Entry) -> Treatment {
         Treatment::usual(entry, self.plan().schedule)

@@ -63,13 +63,6 @@ pub struct RegionMap {
 }
 
 impl RegionMap {
-    /// The same, when so many other `tokens` come first.
-    pub fn after(&self, tokens: usize) -> Self {
-        let moved = |span: &Range<usize>| span.start + tokens..span.end + tokens;
-        let boxes = self.boxes.iter().map(|(cells, span)| (cells.clone(), moved(span))).collect();
-        Self { grid: self.grid, caption: moved(&self.caption), boxes }
-    }
-
     /// The regions of a level, whose cells each copy the latent cell at their top left corner.
     pub fn at_level(&self, level: usize) -> Regions {
         let [rows, columns] = self.grid.map(|side| side >> level);

@@ -43,8 +43,7 @@ impl TimeEmbedding {
     /// The part that is the same at every step. The image is its own original, and is not cropped.
     pub fn added(&self, pooled: Tensor<2>, Size { width, height }: Size) -> Tensor<2> {
         let sizes = self.compute.exact().tensor([height, width, 0, 0, height, width].map(|id| id as f32).into(), [6]);
-        let sizes = self.size_sinusoids.forward(sizes).cast(self.compute.dtype()).repeat_dim(0, pooled.dims()[0]);
-        self.added.forward(Tensor::cat(vec![pooled, sizes], 1))
+        self.added.forward(Tensor::cat(vec![pooled, self.size_sinusoids.forward(sizes).cast(self.compute.dtype())], 1))
     }
 
     /// Already through the SiLU that every resnet starts with.

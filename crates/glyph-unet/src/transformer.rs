@@ -69,7 +69,7 @@ impl Transformer {
         let shape @ [images, height, width, _] = x.dims();
         let cells = Regions::sequences(images, height * width);
         let mut hidden = self.proj_in.forward(self.norm.forward(x.clone()).flatten(0, 2));
-        let text = text.map(|Text(contexts, regions)| (contexts, regions.repeated_to(images * height * width)));
+        let text = text.map(|Text(contexts, regions)| (contexts, regions.repeated(images)));
         for (index, block) in self.blocks.iter().enumerate() {
             hidden =
                 block.forward(hidden, &cells, text.as_ref().map(|(contexts, regions)| (&contexts[index], regions)));

@@ -43,7 +43,7 @@ pub struct Conditioning {
 
 impl Stage {
     fn forward(&self, x: Tensor<4>, embedding: &Tensor<2>, conditioning: &Conditioning) -> Tensor<4> {
-        let x = self.resnet.forward(x, Some(self.time_emb_proj.forward(embedding.clone())));
+        let x = self.resnet.forward(x, Some(self.time_emb_proj.forward(embedding.clone()).flatten(0, 1)));
         self.transformer
             .iter()
             .fold(x, |x, (place, transformer)| transformer.forward(x, conditioning.texts.get(*place)))
@@ -136,12 +136,10 @@ impl Unet {
         layer.contains(".attn1.") || layer.contains(".attn2.")
     }
 
-    /// `pooled` is `[kinds, width]`, with a map for each row, and the images of a batch take those in turn. The tokens
-    /// are `[tokens, context_width]`. No `text` stands for tokens that are all zero.
-    pub fn condition(&self, pooled: Tensor<2>, size: Size, text: Option<(Tensor<2>, &[RegionMap])>) -> Conditioning {
-        let read = |(tokens, maps): (Tensor<2>, &[RegionMap])| {
-            let regions =
-                [1, 2].map(|level| Regions::joined(&Vec::from_iter(maps.iter().map(|it| it.at_level(level)))));
+    /// `pooled` is `[1, width]` and the tokens `[tokens, context_width]`. No `text` stands for tokens that are all zero.
+    pub fn condition(&self, pooled: Tensor<2>, size: Size, text: Option<(Tensor<2>, &RegionMap)>) -> Conditioning {
+        let read = |(tokens, map): (Tensor<2>, &RegionMap)| {
+            let regions: [Regions; 2] = [1, 2].map(|level| map.at_level(level));
             let transformers = self.stages().filter_map(|stage| stage.transformer.as_ref());
             transformers
                 .map(|(_, transformer)| transformer.read(&tokens, regions[transformer.level - 1].clone()))

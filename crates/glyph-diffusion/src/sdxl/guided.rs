@@ -23,22 +23,7 @@ pub struct Told {
 impl Told {
     /// What a UNet makes of it.
     pub fn condition(&self, unet: &Unet) -> Conditioning {
-        let text = self.text.as_ref().map(|(tokens, map)| (tokens.clone(), std::slice::from_ref(map)));
-        unet.condition(self.pooled.clone(), self.size, text)
-    }
-
-    /// For a batch whose images alternate between this and `other`.
-    fn condition_beside(&self, other: &Self, unet: &Unet) -> Option<Conditioning> {
-        let (tokens, map) = self.text.clone()?;
-        let (more, other_map) = other.text.clone().unwrap_or_else(|| {
-            (
-                tokens.clone().narrow(0, 0, 1).zeros_like(),
-                RegionMap { grid: map.grid, caption: 0..1, boxes: Vec::new() },
-            )
-        });
-        let (pooled, maps) =
-            (vec![self.pooled.clone(), other.pooled.clone()], [map, other_map.after(tokens.dims()[0])]);
-        Some(unet.condition(Tensor::cat(pooled, 0), self.size, Some((Tensor::cat(vec![tokens, more], 0), &maps))))
+        unet.condition(self.pooled.clone(), self.size, self.text.as_ref().map(|(tokens, map)| (tokens.clone(), map)))
     }
 }
 
@@ -66,33 +51,19 @@ impl Guidance {
 
     /// Conditions a UNet on it.
     pub fn guide<'a>(&self, unet: &'a Unet, compute: &Compute) -> Guided<'a> {
-        let passes = match &self.unwanted {
-            None => Passes::One(self.wanted.condition(unet)),
-            Some(unwanted) => {
-                let together = compute.has_cuda_kernels().then(|| self.wanted.condition_beside(unwanted, unet));
-                let apart = || Passes::Apart(Box::new([&self.wanted, unwanted].map(|told| told.condition(unet))));
-                together.flatten().map_or_else(apart, Passes::Together)
-            }
-        };
-        Guided { unet, compute: compute.clone(), passes, guidance: self.scale }
+        let (wanted, unwanted) = (self.wanted.condition(unet), self.unwanted.as_ref().map(|it| it.condition(unet)));
+        Guided { unet, compute: compute.clone(), wanted, unwanted, guidance: self.scale }
     }
-}
-
-/// For what the design asks for, and then for what guidance steers away from.
-pub(super) enum Passes {
-    /// Without guidance a step takes half the time.
-    One(Conditioning),
-    /// The second needs no cross-attention, unless there is a negative prompt.
-    Apart(Box<[Conditioning; 2]>),
-    /// One image's products are too small to fill a large GPU.
-    Together(Conditioning),
 }
 
 /// The UNet, and all that it has made of one design.
 pub struct Guided<'a> {
     pub(super) unet: &'a Unet,
     pub(super) compute: Compute,
-    pub(super) passes: Passes,
+    /// What the design asks for.
+    pub wanted: Conditioning,
+    /// What guidance steers away from. Without guidance there is none, and a step takes half the time.
+    pub unwanted: Option<Conditioning>,
     pub(super) guidance: f64,
 }
 
@@ -113,20 +84,9 @@ impl Guided<'_> {
     /// The noise in a latent of unit variance.
     fn noise(&self, latent: Tensor<4>, timestep: Tensor<1>) -> Tensor<4> {
         let latent = latent.cast(self.compute.dtype());
-        let predict = |latent, conditioning| self.unet.forward(latent, timestep.clone(), conditioning).cast(DType::F32);
-        let (wanted, unwanted) = match &self.passes {
-            Passes::One(wanted) => return predict(latent, wanted),
-            Passes::Apart(each) => {
-                self.compute.both(|| predict(latent.clone(), &each[0]), || predict(latent.clone(), &each[1]))
-            }
-            Passes::Together(both) => {
-                let shape @ [images, rows, columns, channels] = latent.dims();
-                let twice = latent.reshape([images, 1, rows * columns * channels]).repeat_dim(1, 2);
-                let noise = predict(twice.reshape([2 * images, rows, columns, channels]), both);
-                let noise = noise.reshape([images, 2, rows * columns * channels]);
-                [0, 1].map(|pass| noise.clone().narrow(1, pass, 1).reshape(shape)).into()
-            }
-        };
+        let predict = |conditioning| self.unet.forward(latent.clone(), timestep.clone(), conditioning).cast(DType::F32);
+        let Some(unwanted) = &self.unwanted else { return predict(&self.wanted) };
+        let (unwanted, wanted) = self.compute.both(|| predict(unwanted), || predict(&self.wanted));
         unwanted.clone() + (wanted - unwanted) * self.guidance
     }
 }

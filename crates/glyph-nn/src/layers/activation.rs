@@ -7,9 +7,5 @@ pub fn activate<const D: usize>(function: Activation, x: Tensor<D>, factor: Opti
     if crate::cpu::holds(&x) {
         return crate::cpu::activate(function, x, factor);
     }
-    #[cfg(feature = "cuda")]
-    if crate::cuda::holds(factor.iter().chain([&x])) {
-        return crate::cuda::activate(function, x, factor);
-    }
     factor.into_iter().fold(crate::portable::activate(function, x), |y, factor| y * factor)
 }

@@ -35,10 +35,6 @@ impl Attention {
         if crate::cpu::holds(&query_key_value[0]) {
             return crate::cpu::attend(self, query_key_value, regions);
         }
-        #[cfg(feature = "cuda")]
-        if crate::cuda::holds(query_key_value.iter().chain(&self.relative_bias)) {
-            return crate::cuda::attend(self, query_key_value, regions);
-        }
         crate::portable::attend(self, query_key_value, regions)
     }
 }

@@ -2,16 +2,14 @@
 use std::sync::Arc;
 
 use burn::Tensor;
-use glyph_kernels::Resample;
+use glyph_kernels::{Activation, Resample};
 #[cfg(feature = "cpu")]
 use glyph_kernels::{Convolution, Isa};
 
 #[cfg(feature = "cpu")]
 use crate::cpu;
-#[cfg(feature = "cuda")]
-use crate::cuda;
 use crate::weights::Weight;
-use crate::{GroupNorm, Init, Precision, Weights, portable};
+use crate::{GroupNorm, Init, Precision, Weights, activate, portable};
 
 #[allow(clippy::large_enum_variant, reason = "a network has a few dozen, and never moves them")]
 #[derive(Clone)]
@@ -20,9 +18,6 @@ enum Filter {
     Packed(Arc<cpu::Packing<Convolution>>),
     #[cfg(feature = "cpu")]
     Frozen(Arc<cpu::FrozenConvolution>),
-    /// `[outputs, 3·3·inputs]`
-    #[cfg(feature = "cuda")]
-    Rows(Tensor<2>, Resample),
     #[cfg_attr(not(feature = "cpu"), allow(dead_code))]
     Tensor(Tensor<4>, Resample, Precision),
 }
@@ -46,12 +41,6 @@ impl Conv3x3 {
             Weight::Stored(read) => Filter::Packed(Arc::new(cpu::Packing::new(compute, read, move |format, rows| {
                 Convolution::new(Isa::best(), format, [outputs, inputs], resample, rows)
             }))),
-            #[cfg(feature = "cuda")]
-            Weight::Tensor(tensor) if cuda::holds([&tensor]) => {
-                // Through one axis, since burn pads the rows of a matrix that it copies.
-                let flat = tensor.clone().permute([0, 2, 3, 1]).flatten::<1>(0, 3);
-                Filter::Rows(flat.reshape([tensor.dims()[0] as i64, -1]), resample)
-            }
             Weight::Tensor(tensor) => Filter::Tensor(tensor, resample, compute.precision()),
         });
         Self { filter, bias: weights.tensor("bias", [outputs], Init::Constant(0.0)) }
@@ -71,7 +60,7 @@ impl Conv3x3 {
         residual: Option<Tensor<4>>,
     ) -> Tensor<4> {
         let bias = shift.into_iter().fold(self.bias.clone(), |bias, shift| bias + shift);
-        let prepare = |x| norm.into_iter().fold(x, |x, norm| norm.activated(x));
+        let prepare = |x| norm.into_iter().fold(x, |x, norm| activate(Activation::Silu, norm.forward(x), None));
         let y = match &self.filter {
             #[cfg(feature = "cpu")]
             Filter::Packed(convolution) => {
@@ -86,15 +75,6 @@ impl Conv3x3 {
             #[cfg(feature = "cpu")]
             Filter::Tensor(weight, Resample::Keep, precision) if cpu::holds(&x) => {
                 cpu::convolve(*precision, prepare(x), weight.clone(), bias)
-            }
-            #[cfg(feature = "cuda")]
-            Filter::Rows(rows, resample) => {
-                let x = prepare(x);
-                if cuda::holds(residual.iter().chain([&x])) && cuda::holds([&bias]) {
-                    return cuda::convolve(x, rows.clone(), bias, *resample, residual);
-                }
-                let weight = rows.clone().reshape([rows.dims()[0], 3, 3, x.dims()[3]]).permute([0, 3, 1, 2]);
-                portable::convolve(x, weight, bias, *resample)
             }
             Filter::Tensor(weight, resample, _) => portable::convolve(prepare(x), weight.clone(), bias, *resample),
         };

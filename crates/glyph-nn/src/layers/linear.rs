@@ -8,8 +8,6 @@ use glyph_kernels::{Dense, Isa};
 
 #[cfg(feature = "cpu")]
 use crate::cpu;
-#[cfg(feature = "cuda")]
-use crate::cuda;
 use crate::weights::Weight;
 use crate::{Init, Precision, Weights, activate, portable};
 
@@ -34,8 +32,7 @@ enum Matrix {
 /// `x·Wᵀ + b`. Shapes are given as checkpoints store them, `[outputs, inputs]`.
 pub struct Linear {
     matrix: Matrix,
-    /// One for each factor, or none.
-    biases: Vec<Tensor<1>>,
+    bias: Option<Tensor<1>>,
     /// `A` and `B` of a LoRA that is being trained.
     lora: Option<Box<[Factor; 2]>>,
 }
@@ -48,10 +45,6 @@ impl Factor {
             #[cfg(feature = "cpu")]
             Self::Tensor(weight, precision) if cpu::holds(&x) => {
                 cpu::linear(*precision, x, weight.clone(), bias, residual)
-            }
-            #[cfg(feature = "cuda")]
-            Self::Tensor(weight, _) if cuda::holds(residual.iter().chain([&x, weight])) && cuda::holds(&bias) => {
-                cuda::linear(x, weight.clone(), bias, residual)
             }
             Self::Tensor(weight, _) => {
                 residual.into_iter().fold(portable::linear(x, weight.clone(), bias), Tensor::add)
@@ -101,7 +94,7 @@ impl Linear {
     /// With a bias, and each output multiplied by its gain at no cost.
     pub fn scaled(weights: &Weights, shape: [usize; 2], gains: Tensor<1>) -> Self {
         let layer = Self::load(weights, shape, false, Some(gains.clone())).with_bias(weights, shape[0]);
-        Self { biases: layer.bias().map(|bias| bias * gains).into_iter().collect(), ..layer }
+        Self { bias: layer.bias.map(|bias| bias * gains), ..layer }
     }
 
     /// A 1×1 convolution, which with channels last is a linear layer.
@@ -120,16 +113,14 @@ impl Linear {
     }
 
     fn with_bias(self, weights: &Weights, outputs: usize) -> Self {
-        let bias = weights.tensor("bias", [outputs], Init::Constant(0.0));
-        let halved = matches!(&self.matrix, Matrix::Factors(factors) if factors.len() == 2);
-        Self { biases: if halved { bias.chunk(2, 0) } else { vec![bias] }, ..self }
+        Self { bias: Some(weights.tensor("bias", [outputs], Init::Constant(0.0))), ..self }
     }
 
     fn load<const D: usize>(weights: &Weights, shape: [usize; D], gated: bool, gains: Option<Tensor<1>>) -> Self {
         let factor = |tensor| Factor::Tensor(tensor, weights.compute().precision());
         Self {
             matrix: weights.kept("weight", || Matrix::read(weights, shape, gated, gains)),
-            biases: Vec::new(),
+            bias: None,
             lora: weights.lora([shape[0], shape[1]]).map(|pair| Box::new(pair.map(factor))),
         }
     }
@@ -141,7 +132,7 @@ impl Linear {
 
     /// What the layer makes of zeros, unless it is gated.
     pub fn bias(&self) -> Option<Tensor<1>> {
-        self.biases.first().cloned()
+        self.bias.clone()
     }
 
     /// Maps the last axis.
@@ -168,8 +159,9 @@ impl Linear {
             Matrix::Packed(dense) => dense.with(|dense| cpu::packed_linear(dense, x, self.bias(), residual)),
             Matrix::Factors(factors) if factors.len() == 1 => factors[0].apply(x, self.bias(), residual),
             Matrix::Factors(factors) => {
+                let biases = self.bias().map(|bias| bias.chunk(2, 0));
                 let [value, gate] =
-                    [0, 1].map(|half| factors[half].apply(x.clone(), self.biases.get(half).cloned(), None));
+                    [0, 1].map(|half| factors[half].apply(x.clone(), biases.as_ref().map(|it| it[half].clone()), None));
                 residual.into_iter().fold(activate(Activation::Gelu, gate, Some(value)), Tensor::add)
             }
         }

@@ -1,9 +1,7 @@
 use burn::Tensor;
 use burn::tensor::DType;
 
-#[cfg(feature = "cuda")]
-use crate::cuda;
-use crate::{Activation, Init, Weights, activate, portable};
+use crate::{Init, Weights, portable};
 
 /// A norm over each token's channels.
 pub struct Norm {
@@ -38,10 +36,6 @@ impl Norm {
         if crate::cpu::holds(&x) {
             return crate::cpu::row_norm(x, self.weight.clone(), self.bias.clone(), self.epsilon);
         }
-        #[cfg(feature = "cuda")]
-        if cuda::holds([&x]) && cuda::holds(self.bias.iter().chain([&self.weight])) {
-            return cuda::row_norm(x, self.weight.clone(), self.bias.clone(), self.epsilon);
-        }
         portable::row_norm(x, self.weight.clone(), self.bias.clone(), self.epsilon)
     }
 }
@@ -67,10 +61,6 @@ impl GroupNorm {
         if crate::cpu::holds(&x) {
             return crate::cpu::group_norm(self, x);
         }
-        #[cfg(feature = "cuda")]
-        if cuda::holds([&x]) && cuda::holds([&self.weight, &self.bias]) {
-            return cuda::group_norm(self, x, false);
-        }
         portable::group_norm(x, self.groups, self.weight.clone(), self.bias.clone(), self.epsilon)
     }
 
@@ -86,14 +76,5 @@ impl GroupNorm {
         let [weight, bias] = [&self.weight, &self.bias].map(|it| it.clone().cast(DType::F32).unsqueeze::<2>());
         let scale = weight / (of_groups((x - mean.clone()).square()) + self.epsilon).sqrt();
         [scale.clone(), bias - mean * scale].map(Tensor::unsqueeze)
-    }
-
-    /// `silu(forward(x))`
-    pub(crate) fn activated(&self, x: Tensor<4>) -> Tensor<4> {
-        #[cfg(feature = "cuda")]
-        if cuda::holds([&x]) && cuda::holds([&self.weight, &self.bias]) {
-            return cuda::group_norm(self, x, true);
-        }
-        activate(Activation::Silu, self.forward(x), None)
     }
 }

@@ -25,18 +25,9 @@ impl Resnet {
         }
     }
 
-    /// `shifts`, `[kinds, outputs]`, is added between the two convolutions. The images take its rows in turn.
-    pub fn forward(&self, x: Tensor<4>, shifts: Option<Tensor<2>>) -> Tensor<4> {
-        let convolve = |shift| self.conv1.fused(Some(&self.norm1), x.clone(), shift, None);
-        let hidden = match shifts {
-            Some(shifts) if shifts.dims()[0] > 1 => {
-                let (hidden, [kinds, outputs]) = (convolve(None), shifts.dims());
-                let shape @ [images, height, width, _] = hidden.dims();
-                let by_kind = hidden.reshape([images / kinds, kinds, height * width, outputs]);
-                (by_kind + shifts.reshape([1, kinds, 1, outputs])).reshape(shape)
-            }
-            shift => convolve(shift.map(|shift| shift.flatten(0, 1))),
-        };
+    /// `shift`, `[outputs]`, is added between the two convolutions.
+    pub fn forward(&self, x: Tensor<4>, shift: Option<Tensor<1>>) -> Tensor<4> {
+        let hidden = self.conv1.fused(Some(&self.norm1), x.clone(), shift, None);
         self.conv2.fused(Some(&self.norm2), hidden, None, Some(self.shortcut(x)))
     }
 

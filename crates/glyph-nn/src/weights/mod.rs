@@ -164,10 +164,10 @@ impl<'a> Weights<'a> {
                 stored
             })));
         }
-        // Through one axis, since burn pads the rows of a matrix that it uploads.
-        let add = |weight: Tensor<1>, update: Tensor<2>| weight.cast(DType::F32) + update.flatten(0, 1);
-        let flat = update().into_iter().fold(read().upload(self.compute), add);
-        Ok(Weight::Tensor(flat.cast(self.compute.dtype()).reshape(shape)))
+        let add = |weight: Tensor<D>, update: Tensor<2>| weight.cast(DType::F32) + update.reshape(shape);
+        Ok(Weight::Tensor(
+            update().into_iter().fold(read().upload(self.compute, shape), add).cast(self.compute.dtype()),
+        ))
     }
 
     pub(crate) fn weight<const D: usize>(&self, name: &str, shape: [usize; D], init: Init) -> Weight<D> {

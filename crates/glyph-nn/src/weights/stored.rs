@@ -114,8 +114,7 @@ impl Stored {
     }
 
     /// In the file's own type if the device has it, which spares the host a conversion.
-    pub fn upload(&self, compute: &Compute) -> Tensor<1> {
-        let shape = [self.range.len() / self.element_size()];
+    pub fn upload<const D: usize>(&self, compute: &Compute, shape: [usize; D]) -> Tensor<D> {
         let dtype = match self.element {
             Element::F32 => Some(DType::F32),
             Element::F16 => Some(DType::F16),

@@ -194,6 +194,16 @@ impl Task for PixelTraining {
         Vec::new()
     }
 
+    /// A short run would otherwise go on finding out which of the palette's tokens look alike.
+    fn start(&self, parameters: &mut Parameters) {
+        let width = self.description.sizes.width;
+        let vectors = self.compute.exact().tensor(self.description.palette.vectors(width), [Palette::COLORS * width]);
+        for (name, gain) in [("decoder.colors.weight", 1.0), ("decoder.logits.weight", 4.0 / width as f32)] {
+            let table = parameters.tensors.get_mut(name).expect("the Transformer has this tensor");
+            table.inplace(|table| table.slice_assign(0..Palette::COLORS * width, vectors.clone() * gain));
+        }
+    }
+
     fn learn(&self, step: &Step) -> Result<(), TrainError> {
         let (lessons, Description { sizes, vocabulary, .. }) = (self.lessons(step.draws()), &self.description);
         lessons.chunks(self.plan().together).try_for_each(|some| self.teach_transformer(step, some))?;

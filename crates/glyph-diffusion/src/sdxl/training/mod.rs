@@ -20,7 +20,6 @@ use rand::{RngExt, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 use serde_json::{Value, json};
 
-use super::guided::Passes;
 use super::part::Part as Occasional;
 use crate::{Guided, NoiseTable, Sampler, SdxlCatalog, SdxlPaths, VaeConfig, VaeDecoder, to_picture};
 use encoding::{Cache, Encoded, Encoders};
@@ -130,10 +129,10 @@ impl SdxlTraining {
     /// As `generate` would, but in fewer steps.
     fn draw(&self, parameters: &Parameters, lesson: &Lesson) -> Result<RgbImage, TrainError> {
         let ((_, steps, guidance), networks, sampler) = (SHEET, self.student.build(parameters), Sampler::default());
-        let each = [Some(self.student.tokens(&networks, lesson)), None]
+        let [wanted, unwanted] = [Some(self.student.tokens(&networks, lesson)), None]
             .map(|tokens| self.student.condition(&networks.unet, lesson, tokens));
-        let passes = Passes::Apart(Box::new(each));
-        let guided = Guided { unet: &networks.unet, compute: self.compute.clone(), passes, guidance };
+        let guided =
+            Guided { unet: &networks.unet, compute: self.compute.clone(), wanted, unwanted: Some(unwanted), guidance };
         let noise = self.noise(lesson.layout.shape(), &mut ChaCha8Rng::seed_from_u64(0));
         let (run, levels) = (guided.for_steps(steps), self.noise_table.levels(sampler, steps));
         let latent = sampler.steps(&run, &levels, [noise.clone()]).fold(noise, |_, step| step.noisy);

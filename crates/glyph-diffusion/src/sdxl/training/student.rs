@@ -123,7 +123,7 @@ impl Student {
         let Lesson { layout, caption: [caption, pooled], .. } = lesson;
         let pooled = if tokens.is_some() { pooled.clone() } else { pooled.zeros_like() };
         let map = layout.regions(caption.dims()[0], &layout.prompt.spans);
-        unet.condition(pooled.cast(self.compute.dtype()), layout.canvas(), tokens.zip(Some(&[map][..])))
+        unet.condition(pooled.cast(self.compute.dtype()), layout.canvas(), tokens.zip(Some(&map)))
     }
 
     /// Gives `finish` the mean squared error of the predicted noise, and what its gradient still needs. `tracked` and
