@@ -14,6 +14,8 @@ from PIL import Image
 from training import SCHEDULE
 
 DTYPES = ["f32", "bf16"]
+# Without instructions for bf16, PyTorch is many times slower in it than in f32, so it then keeps to f32.
+THEIR_DTYPES = DTYPES if "_bf16" in Path("/proc/cpuinfo").read_text() else ["f32"]
 # Each recipe's sizes, its batch, and how many pictures are sampled at once.
 MODELS = {
     "CPU recipe": ("grid = 16, width = 128, heads = 4, encoder_layers = 2, decoder_layers = 4", 32, [1, 32]),
@@ -36,14 +38,19 @@ def output(*command: object, **environment: str) -> str:
 
 def report(name: str, job: str, path: object, count: int, ours: list[float]) -> None:
     script, environment = BENCHES / "peers/pixel_with_pytorch.py", {"PYTHONPATH": str(BENCHES.parent / "tests/reference")}
-    theirs = [float(output(sys.executable, script, job, path, it, count, **environment, **allocator())) for it in DTYPES]
-    cells = [f"{peer:.3g} s | {own:.3g} s ({peer / own:.1f}x)" for peer, own in zip(theirs, ours, strict=True)]
+    environment |= allocator()
+    theirs = [float(output(sys.executable, script, job, path, it, count, **environment)) for it in THEIR_DTYPES]
+    # Each of our precisions is set against PyTorch's best of those that are at least as wide.
+    ratios = [min(theirs[: index + 1]) / own for index, own in enumerate(ours)]
+    cells = [f"{peer:.3g} s" for peer in theirs] + [f"{own:.3g} s ({it:.2f}x)" for own, it in zip(ours, ratios, strict=True)]
     print(f"| {name} | {' | '.join(cells)} |", flush=True)
+
 
 def main() -> None:
     subprocess.check_call(["cargo", "build", "--release"], cwd=BENCHES.parent)
     program, inception = build_bench("pixel"), "timm/inception_v3.tv_in1k"
-    print("| | PyTorch, f32 | ours | PyTorch, bf16 | ours |\n|---|---|---|---|---|")
+    heads = [f"PyTorch, {dtype}" for dtype in THEIR_DTYPES] + [f"glyph-sdxl, {dtype}" for dtype in DTYPES]
+    print(f"| | {' | '.join(heads)} |\n|---|{'---|' * len(heads)}")
     for name, (sizes, batch, counts) in MODELS.items():
         with tempfile.TemporaryDirectory() as work, tempfile.TemporaryDirectory() as run:
             train = [PROGRAM, "train", "pixel", write_recipe(Path(work), sizes, batch), "-o", run, "--device", "cpu"]

@@ -8,7 +8,7 @@ use crate::{
     format::encode_inputs,
     output::{PIECE, Scatter},
     packed::Packed,
-    product::{Finish, GATED, Rows, multiply, transposed_product},
+    product::{Ending, Finish, GATED, Rows, multiply, transposed_product},
     tile::{PANEL, ROWS},
 };
 
@@ -22,13 +22,19 @@ pub struct Dense {
     packed: Packed,
     inputs: usize,
     outputs: usize,
-    gated: bool,
+    ending: Ending,
 }
 
 impl Dense {
     /// `x · Wᵀ` for weights `[outputs, inputs]`.
     pub fn new(isa: Isa, format: Format, [outputs, inputs]: [usize; 2], weights: WeightRows) -> Self {
-        Self { isa, packed: Packed::from_columns(isa, format, outputs, inputs, weights), inputs, outputs, gated: false }
+        Self {
+            isa,
+            packed: Packed::from_columns(isa, format, outputs, inputs, weights),
+            inputs,
+            outputs,
+            ending: Ending::Plain,
+        }
     }
 
     /// GEGLU, `a ⊙ gelu(g)` with `[a; g] = x · Wᵀ`, for weights `[2 · outputs, inputs]`.
@@ -39,13 +45,13 @@ impl Dense {
                 Some(row) => weights(row, values),
                 None => values.fill(0.0),
             });
-        Self { isa, packed, inputs, outputs, gated: true }
+        Self { isa, packed, inputs, outputs, ending: Ending::Gated }
     }
 
     /// `x · W` for `W` of `[inputs, outputs]`, which carries a gradient back through a layer. `format` is `F32` or `Bf16`.
     pub fn transposed(isa: Isa, format: Format, [inputs, outputs]: [usize; 2], weights: &[f32]) -> Self {
         let packed = Packed::from_rows(isa, format, outputs, inputs, |row| &weights[row * outputs..][..outputs]);
-        Self { isa, packed, inputs, outputs, gated: false }
+        Self { isa, packed, inputs, outputs, ending: Ending::Plain }
     }
 
     /// The same for weights that are read a row at a time.
@@ -55,7 +61,7 @@ impl Dense {
             packed: Packed::from_read_rows(isa, format, outputs, inputs, weights),
             inputs,
             outputs,
-            gated: false,
+            ending: Ending::Plain,
         }
     }
 
@@ -79,7 +85,7 @@ impl Dense {
     fn write<E: Element>(&self, input: &[E], bias: Option<&[f32]>, output: &Scatter<E>) {
         let (rows, width) = (input.len() / self.inputs, self.outputs);
         assert_eq!(input.len(), rows * self.inputs);
-        let paired_bias: Option<Vec<_>> = bias.filter(|_| self.gated).map(|bias| {
+        let paired_bias: Option<Vec<_>> = bias.filter(|_| self.ending == Ending::Gated).map(|bias| {
             (0..self.packed.columns).map(|column| geglu_row(column, width).map_or(0.0, |row| bias[row])).collect()
         });
         let bias = paired_bias.as_deref().or(bias);
@@ -112,7 +118,7 @@ impl Dense {
             let starts: Vec<_> = (0..count).map(|row| row * row_words).collect();
             let targets: Vec<_> = (0..count).map(|row| (index * block + row) * width).collect();
             let rows = Rows { words, starts: &starts, runs: &[0], step: 1, quantisation: &quantisation };
-            let finish = Finish { bias, gated: self.gated, output, width, targets: &targets };
+            let finish = Finish { bias, ending: self.ending, output, width, targets: &targets };
             // SAFETY: blocks have separate rows.
             unsafe { multiply(self.isa, &rows, &self.packed, &finish) };
         });

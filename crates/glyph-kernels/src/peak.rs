@@ -22,8 +22,18 @@ pub fn peak(isa: Isa, format: Format, period: Duration) -> f64 {
             for _ in 0..BATCH {
                 let (left, starts) = std::hint::black_box((&left, std::array::from_fn(|row| row * DEPTH)));
                 let (right, sums) = (&right, &mut sums);
-                Tile { left, starts, step: 1, right, sums, stride: 1, accumulate: false, upcoming: &right[..0] }
-                    .run(isa, format);
+                Tile {
+                    left,
+                    starts,
+                    step: 1,
+                    right,
+                    columns: PANEL,
+                    sums,
+                    stride: 1,
+                    accumulate: false,
+                    upcoming: &right[..0],
+                }
+                .run(isa, format);
             }
             tiles += BATCH;
         }

@@ -31,13 +31,22 @@ pub(crate) struct Rows<'a> {
     pub quantisation: &'a [Quantisation],
 }
 
+/// What follows the bias.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Ending {
+    Plain,
+    /// Each panel holds 32 values and then their 32 gates, to be multiplied through GELU.
+    Gated,
+    /// A ReLU.
+    Rectified,
+}
+
 /// What happens to the sums.
 #[derive(Clone, Copy)]
 pub(crate) struct Finish<'a, E> {
     /// One for each column of the packed matrix.
     pub bias: Option<&'a [f32]>,
-    /// Whether each panel holds 32 values and then their 32 gates, to be multiplied through GELU.
-    pub gated: bool,
+    pub ending: Ending,
     pub output: &'a Scatter<E>,
     /// Values in an output row.
     pub width: usize,
@@ -56,7 +65,7 @@ impl<E: Element> Finish<'_, E> {
     /// The columns of the output that a panel yields.
     #[inline(always)]
     pub fn columns_of(&self, panel: usize) -> Range<usize> {
-        let produced = if self.gated { GATED } else { PANEL };
+        let produced = if self.ending == Ending::Gated { GATED } else { PANEL };
         panel * produced..self.width.min((panel + 1) * produced)
     }
 }
@@ -81,7 +90,7 @@ pub(crate) unsafe fn multiply(isa: Isa, rows: &Rows, right: &Packed, finish: &Fi
                     || {
                         for (row, (sums, target)) in (first_row..).zip(sums.iter().zip(&finish.targets[first_row..])) {
                             let quantisation = integers.then(|| rows.quantisation[row]);
-                            let values = finish_row(sums, quantisation, &right.scales[panel], &bias, finish.gated);
+                            let values = finish_row(sums, quantisation, &right.scales[panel], &bias, finish.ending);
                             // SAFETY: the caller owns the row, and this task alone has the panel.
                             unsafe { finish.output.write(target + columns.start, &values[..columns.len()]) };
                         }
@@ -125,6 +134,7 @@ pub(crate) fn sum_panel(
                     starts: std::array::from_fn(|row| starts[row.min(starts.len() - 1)] + offset),
                     step: rows.step,
                     right: block,
+                    columns: right.columns - span.start / right.words * PANEL,
                     sums,
                     stride: 1,
                     accumulate: run > 0 || first > 0,
@@ -182,7 +192,7 @@ fn finish_row(
     quantisation: Option<Quantisation>,
     columns: &PanelScales,
     bias: &[f32; PANEL],
-    gated: bool,
+    ending: Ending,
 ) -> [f32; PANEL] {
     let mut values: [f32; PANEL] = bytemuck::cast(*sums);
     if let Some(Quantisation { scale, offset: zero }) = quantisation {
@@ -194,7 +204,12 @@ fn finish_row(
     for column in 0..PANEL {
         values[column] = values[column].mul_add(columns.scale[column], bias[column]);
     }
-    if gated {
+    if ending == Ending::Rectified {
+        for column in 0..PANEL {
+            values[column] = if values[column] < 0.0 { 0.0 } else { values[column] };
+        }
+    }
+    if ending == Ending::Gated {
         for column in 0..GATED {
             values[column] *= Activation::Gelu.value(values[column + GATED]);
         }
@@ -215,7 +230,7 @@ pub(crate) fn transposed_product(isa: Isa, left: &Packed, right: &Packed) -> Vec
                 let targets: Vec<_> = starts.iter().map(|lane| (panel * PANEL + lane) * width).collect();
                 let words = bytemuck::cast_slice(left.panel(panel));
                 let rows = Rows { words, starts: &starts, runs: &[0], step: PANEL, quantisation: &[] };
-                let finish = Finish { bias: None, gated: false, output, width, targets: &targets };
+                let finish = Finish { bias: None, ending: Ending::Plain, output, width, targets: &targets };
                 multiply(isa, &rows, right, &finish);
             });
         })

@@ -1,12 +1,16 @@
 //! The layers of a classifier such as InceptionV3, over `[images, height, width, channels]`. They have no gradients.
 
+use std::borrow::Cow;
+
+use rayon::prelude::*;
+
 use crate::{
     Format, Isa, WeightRows,
-    format::{DEPTH_MULTIPLE, encode_inputs},
+    format::{DEPTH_MULTIPLE, Quantisation, encode_pixels},
     math::add_scaled,
     output::{Scatter, in_pieces},
     packed::Packed,
-    product::{Finish, Rows, multiply},
+    product::{Ending, Finish, Rows, multiply},
     tile::ROWS,
 };
 
@@ -41,10 +45,10 @@ pub struct Rectified {
 }
 
 impl Rectified {
-    /// Packs weights `[outputs, inputs, rows, columns]`. `format` is `F32` or `Bf16`.
+    /// Packs weights `[outputs, inputs, rows, columns]`.
     pub fn new(isa: Isa, format: Format, [outputs, inputs]: [usize; 2], window: Window, weights: WeightRows) -> Self {
         let (taps, channels) = (window.size[0] * window.size[1], inputs.next_multiple_of(DEPTH_MULTIPLE));
-        let packed = Packed::from_columns(isa, isa.arithmetic(format), outputs, taps * channels, &|output, column| {
+        let packed = Packed::from_columns(isa, format, outputs, taps * channels, &|output, column| {
             let mut filter = vec![0.0; inputs * taps];
             weights(output, &mut filter);
             column.fill(0.0);
@@ -56,57 +60,54 @@ impl Rectified {
         Self { isa, window, inputs, packed }
     }
 
-    /// The image with its padding, in the format of the weights.
-    fn encode(&self, image: &[f32], [height, width]: [usize; 2]) -> Vec<f32> {
-        let ([above, left], format) = (self.window.padding, self.packed.format);
-        let channels = self.inputs.next_multiple_of(DEPTH_MULTIPLE);
-        let words = channels / format.per_word();
-        let line = (width + 2 * left) * words;
-        in_pieces((height + 2 * above) * line, line, |offset, encoded| {
+    /// With zeros around it, and after each pixel's channels up to so many.
+    fn padded<'a>(&self, image: &'a [f32], [height, width]: [usize; 2], channels: usize) -> Cow<'a, [f32]> {
+        let ([above, left], inputs) = (self.window.padding, self.inputs);
+        if above + left == 0 && channels == inputs {
+            return image.into();
+        }
+        let line = (width + 2 * left) * channels;
+        let fill = |offset: usize, padded: &mut [f32]| {
             let Some(row) = (offset / line).checked_sub(above).filter(|&row| row < height) else { return };
-            let (mut values, widened) = (&image[row * width * self.inputs..][..width * self.inputs], &mut Vec::new());
-            if channels > self.inputs {
-                widened.resize(width * channels, 0.0);
-                let pixels = widened.chunks_exact_mut(channels).zip(values.chunks_exact(self.inputs));
-                pixels.for_each(|(wide, pixel)| wide[..self.inputs].copy_from_slice(pixel));
-                values = widened;
-            }
-            encode_inputs(
-                self.isa,
-                format,
-                values,
-                bytemuck::cast_slice_mut(&mut encoded[left * words..][..width * words]),
-            );
-        })
+            let pixels = padded[left * channels..]
+                .chunks_exact_mut(channels)
+                .zip(image[row * width * inputs..][..width * inputs].chunks_exact(inputs));
+            pixels.for_each(|(wide, pixel)| wide[..inputs].copy_from_slice(pixel));
+        };
+        in_pieces((height + 2 * above) * line, line, fill).into()
     }
 
     /// `max(convolution + bias, 0)` of one image.
     pub fn apply(&self, image: &[f32], sides: [usize; 2], bias: &[f32]) -> Vec<f32> {
         assert_eq!(image.len(), sides[0] * sides[1] * self.inputs);
-        let (Window { size, stride, padding }, outputs) = (self.window, self.packed.columns);
-        let is_ready =
-            padding == [0, 0] && self.packed.format == Format::F32 && self.inputs.is_multiple_of(DEPTH_MULTIPLE);
-        let encoded = (!is_ready).then(|| self.encode(image, sides));
-        let words = bytemuck::cast_slice(encoded.as_deref().unwrap_or(image));
-        let (pixel, line) = (self.packed.words / (size[0] * size[1]), sides[1] + 2 * padding[1]);
-        let (runs, [rows, columns]) =
-            (Vec::from_iter((0..size[0]).map(|row| row * line * pixel)), self.window.sides(sides));
+        let (Window { size, stride, padding }, width) = (self.window, self.packed.columns);
+        let (format, channels) =
+            (self.isa.arithmetic(self.packed.format), self.inputs.next_multiple_of(DEPTH_MULTIPLE));
+        let (padded, mut encoded) = (self.padded(image, sides, channels), Vec::new());
+        let (quantisation, words) = if format == Format::F32 {
+            (Quantisation::NONE, bytemuck::cast_slice(&padded))
+        } else {
+            encoded.resize(padded.len() / format.per_word(), 0);
+            (encode_pixels(self.isa, format, &padded, [size[0] * size[1], channels], &mut encoded), &encoded[..])
+        };
+        let (pixel, line, [rows, columns]) =
+            (channels / format.per_word(), sides[1] + 2 * padding[1], self.window.sides(sides));
+        let runs: Vec<_> = (0..size[0]).map(|row| row * line * pixel).collect();
         let block = (rows * columns).div_ceil((rows * columns).div_ceil(PIXEL_BLOCK)).next_multiple_of(ROWS);
-        in_pieces(rows * columns * outputs, block * outputs, |offset, piece| {
-            let pixels = offset / outputs..(offset + piece.len()) / outputs;
-            let starts: Vec<_> = pixels.map(|at| (at / columns * line + at % columns) * stride * pixel).collect();
-            let targets: Vec<_> = (0..piece.len()).step_by(outputs).collect();
-            let rows = Rows { words, starts: &starts, runs: &runs, step: 1, quantisation: &[] };
-            Scatter::onto(piece, |output| {
-                let finish = Finish { bias: Some(bias), gated: false, output, width: outputs, targets: &targets };
-                // SAFETY: the piece is this task's own, and each target is one of its rows.
+        let fill = |output: &Scatter| {
+            (0..rows * columns).into_par_iter().step_by(block).for_each(|first| {
+                let place = |at: usize| ((at / columns * line + at % columns) * stride * pixel, at * width);
+                let (starts, targets): (Vec<_>, Vec<_>) =
+                    (first..(first + block).min(rows * columns)).map(place).unzip();
+                let rows =
+                    Rows { words, starts: &starts, runs: &runs, step: 1, quantisation: &[quantisation; PIXEL_BLOCK] };
+                let finish = Finish { bias: Some(bias), ending: Ending::Rectified, output, width, targets: &targets };
+                // SAFETY: blocks have separate pixels.
                 unsafe { multiply(self.isa, &rows, &self.packed, &finish) }
             });
-            self.isa.vectorise(
-                #[inline(always)]
-                || piece.iter_mut().for_each(|value| *value = if *value < 0.0 { 0.0 } else { *value }),
-            );
-        })
+        };
+        // SAFETY: the blocks cover every pixel.
+        unsafe { Scatter::build(rows * columns * width, fill) }
     }
 }
 

@@ -43,18 +43,16 @@ impl Transformer {
     ) -> Result<Vec<Vec<usize>>, PixelError> {
         let (count, cells, plain) = (captions.len(), self.sizes.cells(), &Dropping::default());
         let memory = self.read(captions, plain);
-        // The rows of a cache go by cell and then by grid, so each step fills one run of them.
         let blank = |_| Context::blank([cells * count, self.sizes.width], &self.compute);
         let (mut caches, own_captions) = (Vec::from_iter(self.layers.iter().map(blank)), memory.regions(1));
         let (mut grids, mut previous) = (vec![Vec::new(); count], vec![START; count]);
         for cell in 0..cells {
-            let keys = |grid| (grid..(cell + 1) * count).step_by(count).collect();
             let so_far =
-                Regions::new((0..count).map(|grid| glyph_nn::Region { queries: vec![grid], keys: keys(grid) }));
+                Regions::from_ranges((0..count).map(|grid| (grid..grid + 1, grid * cells..grid * cells + cell + 1)));
             let attend = |layer: usize, x: burn::Tensor<2>| {
                 let (own, cache) = (&self.layers[layer].own, &mut caches[layer]);
                 let normed = own.norm.forward(x.clone());
-                cache.fill(cell * count, own.attention.context(normed.clone()));
+                cache.fill(cell, own.attention.context(normed.clone()));
                 own.attention.forward(normed, cache, &so_far, Some(x))
             };
             let logits = to_host(self.decode((&previous, cell..cell + 1), (&memory, &own_captions), plain, attend))?;

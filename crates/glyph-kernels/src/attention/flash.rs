@@ -96,7 +96,8 @@ impl Head<'_> {
                     }
                 }
                 for panel in 0..count.div_ceil(PANEL) {
-                    self.multiply(left, keys.panel(first_panel + panel), &mut scores[panel..], block_panels, false);
+                    let right = (keys.panel(first_panel + panel), count - panel * PANEL);
+                    self.multiply(left, right, &mut scores[panel..], block_panels, false);
                 }
                 for row in 0..ROWS {
                     let scores: &mut [f32] = cast_slice_mut(&mut scores[row * block_panels..][..block_panels]);
@@ -114,7 +115,13 @@ impl Head<'_> {
                 }
                 for panel in 0..values.panels() {
                     let block = &values.panel(panel)[first_word..][..words];
-                    self.multiply(&encoded_weights, block, &mut sums[panel..], values.panels(), true);
+                    self.multiply(
+                        &encoded_weights,
+                        (block, width - panel * PANEL),
+                        &mut sums[panel..],
+                        values.panels(),
+                        true,
+                    );
                 }
             }
         }
@@ -133,9 +140,16 @@ impl Head<'_> {
     }
 
     /// `left` is exactly `ROWS` rows.
-    fn multiply(&self, left: &[u32], right: &[Line], sums: &mut [Line], stride: usize, accumulate: bool) {
+    fn multiply(
+        &self,
+        left: &[u32],
+        (right, columns): (&[Line], usize),
+        sums: &mut [Line],
+        stride: usize,
+        accumulate: bool,
+    ) {
         let starts = std::array::from_fn(|row| row * (left.len() / ROWS));
-        Tile { left, starts, step: 1, right, sums, stride, accumulate, upcoming: &right[..0] }
+        Tile { left, starts, step: 1, right, columns, sums, stride, accumulate, upcoming: &right[..0] }
             .run(self.isa, self.keys.format);
     }
 

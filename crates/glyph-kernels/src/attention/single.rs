@@ -3,6 +3,7 @@
 use super::Attention;
 use crate::{
     Isa,
+    lanes::{LANES, Lanes},
     math::{add_scaled, dot, softmax},
     output::in_pieces,
 };
@@ -25,19 +26,28 @@ pub(super) fn attend(attention: &Attention, isa: Isa) -> Vec<f32> {
             #[inline(always)]
             || {
                 for (index, row) in keys.iter().enumerate() {
-                    let parts = query.chunks_exact(head_width).zip(key[row * width..].chunks_exact(head_width));
-                    parts
-                        .enumerate()
-                        .for_each(|(head, (query, key))| scores[head * keys.len() + index] = dot(query, key) * scale);
+                    for (head, first) in (0..heads).map(|head| (head, head * head_width)) {
+                        let key = &key[row * width + first..][..head_width];
+                        scores[head * keys.len() + index] = dot(&query[first..][..head_width], key) * scale;
+                    }
                 }
-                for scores in scores.chunks_exact_mut(keys.len()) {
-                    softmax(scores);
-                }
-                for (index, row) in keys.iter().enumerate() {
-                    let parts = result.chunks_exact_mut(head_width).zip(value[row * width..].chunks_exact(head_width));
-                    parts
-                        .enumerate()
-                        .for_each(|(head, (sums, value))| add_scaled(sums, scores[head * keys.len() + index], value));
+                for (head, shares) in scores.chunks_exact_mut(keys.len()).enumerate() {
+                    softmax(shares);
+                    let (values, result) =
+                        (&value[head * head_width..], &mut result[head * head_width..][..head_width]);
+                    let (blocks, rest) = result.as_chunks_mut::<LANES>();
+                    // A vector of sums stays in a register while all the keys go by.
+                    for (block, first) in blocks.iter_mut().zip((0..).step_by(LANES)) {
+                        let mut sums = Lanes::ZERO;
+                        for (&share, row) in shares.iter().zip(keys) {
+                            let part = values[row * width + first..].first_chunk().expect("it is within the head");
+                            sums = sums + Lanes(*part) * share;
+                        }
+                        *block = sums.0;
+                    }
+                    for (&share, row) in shares.iter().zip(keys).filter(|_| head_width % LANES > 0) {
+                        add_scaled(rest, share, &values[row * width + head_width - head_width % LANES..]);
+                    }
                 }
             },
         );

@@ -7,7 +7,12 @@ mod winograd;
 
 use rayon::prelude::*;
 
-use crate::{ChannelAffine, Element, Format, Isa, WeightRows, output::Scatter, packed::Packed, product::Finish};
+use crate::{
+    ChannelAffine, Element, Format, Isa, WeightRows,
+    output::Scatter,
+    packed::Packed,
+    product::{Ending, Finish},
+};
 use window::Source;
 
 /// How a convolution changes the size of its image. The padding is always one pixel of zeros.
@@ -131,7 +136,7 @@ impl Convolution {
             let corner = [index / across % down * largest[0], index % across * largest[1]];
             let size = [largest[0].min(height - corner[0]), largest[1].min(width - corner[1])];
             let patch = Patch { image: index / (down * across), corner, size, within: [height, width] };
-            let finish = Finish { bias: Some(bias), gated: false, output, width: outputs, targets: &[] };
+            let finish = Finish { bias: Some(bias), ending: Ending::Plain, output, width: outputs, targets: &[] };
             // SAFETY: patches do not overlap.
             unsafe {
                 match &self.filters {

@@ -38,6 +38,8 @@ pub(crate) struct Tile<'a> {
     /// The distance between a row's words.
     pub step: usize,
     pub right: &'a [Line],
+    /// How many of its columns are wanted. The sums of the others may be left as they are.
+    pub columns: usize,
     /// Row `r` of the result is `sums[r * stride]`.
     pub sums: &'a mut [Line],
     pub stride: usize,
@@ -79,7 +81,7 @@ impl Tile<'_> {
         let passes = size_of::<Line>() / size_of::<[V; N]>();
         let pace = size_of_val(self.upcoming).div_ceil(passes * self.right.len().max(1));
         let mut upcoming = self.upcoming.as_ptr().cast::<u8>();
-        for pass in 0..passes {
+        for pass in 0..(self.columns * passes).div_ceil(PANEL).min(passes) {
             let sums_of = |row: usize| row * self.stride * passes + pass;
             let stored = self.sums.as_mut_ptr().cast::<[V; N]>();
             let mut sums = [[V::zeroed(); N]; ROWS];

@@ -2,7 +2,7 @@
 
 use std::{arch::x86_64::*, mem::transmute};
 
-use super::Tile;
+use super::{PANEL, Tile};
 use crate::{Format, isa::Level};
 
 /// # Safety
@@ -28,7 +28,10 @@ macro_rules! tiles {
     ($($name:ident($features:literal): [$vector:ty; $count:literal], $multiply_add:expr;)*) => {$(
         #[target_feature(enable = $features)]
         unsafe fn $name(tile: Tile) {
-            unsafe { tile.multiply::<$vector, $count>($multiply_add) }
+            match tile.columns <= PANEL / 2 {
+                true => unsafe { tile.multiply::<$vector, 2>($multiply_add) },
+                false => unsafe { tile.multiply::<$vector, $count>($multiply_add) },
+            }
         }
     )*};
 }

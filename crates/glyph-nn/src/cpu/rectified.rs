@@ -9,7 +9,7 @@ use crate::weights::Unread;
 
 pub fn pack_rectified(compute: &Compute, read: &Unread, shape: [usize; 2], window: Window) -> Rectified {
     let stored = read();
-    Rectified::new(Isa::best(), super::live_format(compute.precision()), shape, window, &|index, row| {
+    Rectified::new(Isa::best(), super::weight_format(Isa::best(), compute.precision()), shape, window, &|index, row| {
         stored.row(index, row)
     })
 }

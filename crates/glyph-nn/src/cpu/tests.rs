@@ -141,7 +141,9 @@ fn a_classifiers_layers() {
         let row = |index: usize, row: &mut [f32]| row.copy_from_slice(&values[index * row.len()..][..row.len()]);
         let expected = portable::rectified(x.clone(), weight, bias.clone(), window);
         for isa in Isa::available() {
-            for (format, tolerance) in [(Format::F32, EXACT), (Format::Bf16, 1.5e-2)] {
+            for (format, tolerance) in
+                [(Format::F32, EXACT), (Format::Bf16, 1.5e-2), (Format::Int16, 2e-3), (Format::Int8, 4e-2)]
+            {
                 let found = cpu::rectified(
                     &Rectified::new(isa, format, [70, inputs], window, &row),
                     window,

@@ -47,17 +47,21 @@ pub struct Context {
 }
 
 impl Context {
-    /// Room for so many tokens, as a cache that is [filled](Self::fill) while decoding.
+    /// Room for `[tokens, width]`, as a cache that is [filled](Self::fill) while decoding.
     pub fn blank(shape: [usize; 2], compute: &Compute) -> Self {
         let [key, value] = [(); 2].map(|()| Tensor::zeros(shape, (compute.device(), compute.dtype())));
         Self { key, value }
     }
 
-    /// Puts the tokens of `new` in place, from row `first` on.
-    pub fn fill(&mut self, first: usize, new: Self) {
-        let rows = first..first + new.key.dims()[0];
-        self.key.inplace(|key| key.slice_assign([rows.clone()], new.key));
-        self.value.inplace(|value| value.slice_assign([rows], new.value));
+    /// Its tokens are sequences of one length, and `new` has one more token for each, which goes at `place`.
+    pub fn fill(&mut self, place: usize, new: Self) {
+        let ([sequences, width], shape) = (new.key.dims(), self.key.dims());
+        for (cache, new) in [(&mut self.key, new.key), (&mut self.value, new.value)] {
+            let columns = place * width..(place + 1) * width;
+            cache.inplace(|it| {
+                it.reshape([sequences as i64, -1]).slice_assign([0..sequences, columns], new).reshape(shape)
+            });
+        }
     }
 
     /// The same values, outside any graph.
