@@ -82,7 +82,10 @@ def parse_arguments() -> argparse.Namespace:
 
 def main() -> None:
     arguments = parse_arguments()
-    program, (width, height) = arguments.program or build_bench("contestant", arguments.device), map(int, arguments.size.split("x"))
+    program, (width, height) = (
+        arguments.program or build_bench("contestant", arguments.device),
+        map(int, arguments.size.split("x")),
+    )
     if not arguments.model.exists():
         subprocess.check_call([sys.executable, BENCHES.parent / "tests/reference/random_model.py", arguments.model])
     operations, results, failed = operations_in_a_step(arguments.model, width, height), {}, []

@@ -37,12 +37,17 @@ def output(*command: object, **environment: str) -> str:
 
 
 def report(name: str, job: str, path: object, count: int, ours: list[float]) -> None:
-    script, environment = BENCHES / "peers/pixel_with_pytorch.py", {"PYTHONPATH": str(BENCHES.parent / "tests/reference")}
+    script, environment = (
+        BENCHES / "peers/pixel_with_pytorch.py",
+        {"PYTHONPATH": str(BENCHES.parent / "tests/reference")},
+    )
     environment |= allocator()
     theirs = [float(output(sys.executable, script, job, path, it, count, **environment)) for it in THEIR_DTYPES]
     # Each of our precisions is set against PyTorch's best of those that are at least as wide.
     ratios = [min(theirs[: index + 1]) / own for index, own in enumerate(ours)]
-    cells = [f"{peer:.3g} s" for peer in theirs] + [f"{own:.3g} s ({it:.2f}x)" for own, it in zip(ours, ratios, strict=True)]
+    cells = [f"{peer:.3g} s" for peer in theirs] + [
+        f"{own:.3g} s ({it:.2f}x)" for own, it in zip(ours, ratios, strict=True)
+    ]
     print(f"| {name} | {' | '.join(cells)} |", flush=True)
 
 
@@ -54,7 +59,9 @@ def main() -> None:
     for name, (sizes, batch, counts) in MODELS.items():
         with tempfile.TemporaryDirectory() as work, tempfile.TemporaryDirectory() as run:
             train = [PROGRAM, "train", "pixel", write_recipe(Path(work), sizes, batch), "-o", run, "--device", "cpu"]
-            steps = [json.loads(output(*train, "--dry-run", "--json", "--dtype", it))["seconds_a_step"] for it in DTYPES]
+            steps = [
+                json.loads(output(*train, "--dry-run", "--json", "--dtype", it))["seconds_a_step"] for it in DTYPES
+            ]
             output(*train)
             report(f"{name}, a step on {batch}", "train", run, batch, steps)
             for count in counts:

@@ -27,7 +27,11 @@ GROUNDS = {
     "the mountains": "picosdeeuropa_by_Aitzol_Berasategi.jpg",
 }
 PLACES = {"on the left": 0.22, "in the middle": 0.5, "on the right": 0.78}
-WORDINGS = ["{things}, in front of {ground}.", "A photo of {ground} with {things}.", "There is {things}, against {ground}."]
+WORDINGS = [
+    "{things}, in front of {ground}.",
+    "A photo of {ground} with {things}.",
+    "There is {things}, against {ground}.",
+]
 # How many pictures each set has, and how many things may be in one.
 SETS = {"train": (3000, [1, 1, 2, 3]), "simple": (300, [1]), "crowded": (300, [3])}
 
@@ -60,7 +64,10 @@ def write_set(out: Path, name: str, things: dict[str, Any], grounds: dict[str, A
     (out / name).mkdir(parents=True)
     while len(images) < count:
         places = sorted(chance.sample(list(PLACES), chance.choice(crowds)), key=PLACES.__getitem__)
-        chosen, ground = list(zip(chance.sample(list(things), len(places)), places, strict=True)), chance.choice(list(grounds))
+        chosen, ground = (
+            list(zip(chance.sample(list(things), len(places)), places, strict=True)),
+            chance.choice(list(grounds)),
+        )
         described = " and ".join(f"{thing} {place}" for thing, place in chosen)
         # A fifth of all the scenes are kept for testing, so that no wording of theirs is ever learned.
         if (zlib.crc32(f"{described} {ground}".encode()) % 5 == 0) == (name == "train"):
@@ -79,7 +86,9 @@ def main() -> None:
     parser.add_argument("out", type=Path, help="a new folder")
     parser.add_argument("--share", type=Path, default="/usr/share", help="where the packages' files are")
     arguments = parser.parse_args()
-    grounds = {name: Image.open(arguments.share / "backgrounds" / file).convert("RGB") for name, file in GROUNDS.items()}
+    grounds = {
+        name: Image.open(arguments.share / "backgrounds" / file).convert("RGB") for name, file in GROUNDS.items()
+    }
     grounds = {name: it.resize((it.width * 400 // it.height, 400)) for name, it in grounds.items()}
     things = open_things(arguments.share)
     (arguments.out / "annotations").mkdir(parents=True)

@@ -42,7 +42,10 @@ class Companions(nn.Module):
         self.blocks = nn.ModuleList([nn.Sequential(*halves[:2]), nn.Sequential(*halves[2:])])
         stem = [nn.Conv2d(3, 32, 3, 2), nn.Conv2d(32, 32, 3), nn.Conv2d(32, 64, 3, padding=1)]
         self.stem = nn.Sequential(*(it for layer in stem for it in (layer, nn.ReLU()))).requires_grad_(False)
-        self.text, self.text_out = stack(128, 4, 2, ["self"], {"words": tokens, "positions": LENGTH}), nn.Linear(128, 128)
+        self.text, self.text_out = (
+            stack(128, 4, 2, ["self"], {"words": tokens, "positions": LENGTH}),
+            nn.Linear(128, 128),
+        )
         merges = [nn.Conv2d(3, 32, 3, padding=1), nn.Conv2d(32, 64, 2, 2), nn.Conv2d(64, 64, 2, 2)]
         layers = [it for layer in merges for it in (layer, nn.SiLU())]
         self.picture = nn.Sequential(*layers, nn.Flatten(), nn.Linear(64 * (grid // 4) ** 2, 128))
@@ -73,7 +76,10 @@ def train(model: PixelTransformer, captions: Tensor, dtype: torch.dtype) -> Call
     def step() -> None:
         with torch.autocast("cpu", dtype, enabled=dtype != torch.float32):
             logits, features = model(captions, grids)
-            loss = F.cross_entropy(logits.flatten(0, 1), grids.flatten()) - 0.1 * F.cosine_similarity(features, seen).mean()
+            loss = (
+                F.cross_entropy(logits.flatten(0, 1), grids.flatten())
+                - 0.1 * F.cosine_similarity(features, seen).mean()
+            )
             loss = loss + companions(captions)
         loss.backward()
         torch.nn.utils.clip_grad_norm_(parameters, 1.0)

@@ -1,4 +1,4 @@
-"""Writes tests/fixtures/compatibility: two LoRAs in each dialect, and what diffusers makes of them and of each sampler."""
+"""Writes tests/fixtures/compatibility: two LoRAs in each dialect, and diffusers' results for them and each sampler."""
 
 import json
 from collections.abc import Callable
@@ -98,7 +98,8 @@ def draw_factors(pipeline: Any, layers: list[str]) -> Factors:
 
 def write_lora(path: Path, factors: Factors, dialect: str) -> None:
     """Alpha is half the rank wherever it can be said, and the update is the same."""
-    tensors, metadata = {}, {"format": "pt"}
+    tensors: dict[str, torch.Tensor] = {}
+    metadata = {"format": "pt"}
     for layer, (down, up) in factors.items():
         keys = DIALECTS[dialect](layer)
         gain = 2 if len(keys) == 3 or dialect == "peft-alpha" else 1

@@ -1,4 +1,4 @@
-"""Writes tests/fixtures/pixel: what PyTorch, timm, torch-fidelity, pytorch-fid, NLTK and Pillow make of small inputs."""
+"""Writes tests/fixtures/pixel: small inputs through PyTorch, timm, torch-fidelity, pytorch-fid, NLTK and Pillow."""
 
 from pathlib import Path
 
@@ -60,9 +60,15 @@ def main(folder: Path) -> None:
     save_file({name: it.half() for name, it in model.state_dict().items()}, folder / "transformer.safetensors")
     grids = torch.arange(2 * 121).reshape(2, 121) * 37 % 512
     logits, _ = model(torch.tensor([[2, 5, 3, 0, 0], [2, 8, 1, 4, 3]]), grids)
-    first, second, classes = torch.randn(40, 12) * 2, torch.randn(30, 12) @ torch.randn(12, 12) + 1, torch.randn(200, 7) * 3
+    first, second, classes = (
+        torch.randn(40, 12) * 2,
+        torch.randn(30, 12) @ torch.randn(12, 12) + 1,
+        torch.randn(200, 7) * 3,
+    )
     expected = {"logits": logits.flatten(0, 1)[:, :16], "first": first, "second": second, "classes": classes}
-    save_file({name: it.contiguous() for name, it in (expected | inception(folder)).items()}, folder / "expected.safetensors")
+    save_file(
+        {name: it.contiguous() for name, it in (expected | inception(folder)).items()}, folder / "expected.safetensors"
+    )
     write_jpegs(folder)
 
     def distance(count: int) -> float:

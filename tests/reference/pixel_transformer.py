@@ -29,7 +29,11 @@ class Attending(nn.Module):
 class FeedForward(nn.Module):
     def __init__(self, width: int) -> None:
         super().__init__()
-        self.norm, self.widen, self.narrow = nn.LayerNorm(width), nn.Linear(width, 4 * width), nn.Linear(4 * width, width)
+        self.norm, self.widen, self.narrow = (
+            nn.LayerNorm(width),
+            nn.Linear(width, 4 * width),
+            nn.Linear(4 * width, width),
+        )
 
     def forward(self, x: Tensor) -> Tensor:
         return self.narrow(F.gelu(self.widen(self.norm(x))))
@@ -85,7 +89,9 @@ class PixelTransformer(nn.Module):
         (contexts, mask, _), places = self.read(captions), self.places()
         count, heads, _, head_width = contexts[0][0].shape
         caches = places.new_empty(len(contexts), 2, count, heads, len(places), head_width)
-        layers = [(it["self"], it.cross, it.feed, *cache) for it, cache in zip(self.decoder.layers, caches, strict=True)]
+        layers = [
+            (it["self"], it.cross, it.feed, *cache) for it, cache in zip(self.decoder.layers, caches, strict=True)
+        ]
         tokens = [torch.full((count, 1), COLORS)]
         for cell, place in enumerate(places):
             x = self.decoder.colors(tokens[-1]) + place
