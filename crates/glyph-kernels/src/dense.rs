@@ -6,6 +6,7 @@ use crate::{
     Element, Format, Isa, WeightRows,
     element::widen_into,
     format::encode_inputs,
+    math::add_scaled,
     output::{PIECE, Scatter},
     packed::Packed,
     product::{Ending, Finish, GATED, Rows, multiply, transposed_product},
@@ -128,6 +129,18 @@ impl Dense {
     /// `format` is `F32` or `Bf16`.
     pub fn weight_gradient(isa: Isa, format: Format, shape: [usize; 2], input: &[f32], gradient: &[f32]) -> Vec<f32> {
         let ([outputs, inputs], format) = (shape, isa.arithmetic(format));
+        // Many rows through a narrow layer are taken in halves, so that what is packed is still in cache when it is read.
+        let rows = input.len() / inputs;
+        if rows > (2 * (inputs + outputs)).max(256) {
+            let (input, gradient) = (input.split_at(rows / 2 * inputs), gradient.split_at(rows / 2 * outputs));
+            let half = |input, gradient| move || Self::weight_gradient(isa, format, shape, input, gradient);
+            let (mut total, rest) = rayon::join(half(input.0, gradient.0), half(input.1, gradient.1));
+            isa.vectorise(
+                #[inline(always)]
+                || add_scaled(&mut total, 1.0, &rest),
+            );
+            return total;
+        }
         let pack = |values: &[f32], width: usize| {
             Packed::from_rows(isa, format, width, values.len() / width, |row| &values[row * width..][..width])
         };

@@ -41,7 +41,11 @@ impl PanelScales {
 #[inline(always)]
 fn interleave(format: Format, [low, high]: [&[f32]; 2], line: &mut Line) {
     if format == Format::F32 {
-        return line.floats()[..low.len()].copy_from_slice(low);
+        // A copy of a known length needs no call.
+        return match low.as_array() {
+            Some(whole) => *line.floats() = *whole,
+            None => line.floats()[..low.len()].copy_from_slice(low),
+        };
     }
     for ((pair, &low), &high) in line.0.iter_mut().zip(low).zip(high) {
         *pair = bf16_bits(low) | bf16_bits(high) << 16;

@@ -75,7 +75,7 @@ impl<E: Element> Finish<'_, E> {
 pub(crate) unsafe fn multiply(isa: Isa, rows: &Rows, right: &Packed, finish: &Finish<impl Element>) {
     let tiles = rows.starts.len().div_ceil(ROWS);
     let integers = isa.arithmetic(right.format).is_integer();
-    let panels_a_task = 8192usize.div_ceil(tiles * right.words);
+    let panels_a_task = 2048usize.div_ceil(tiles * right.words);
     (0..right.panels()).into_par_iter().with_min_len(panels_a_task).for_each_init(
         || (vec![Line::ZERO; tiles * ROWS], Vec::new()),
         |(sums, widened), panel| {
