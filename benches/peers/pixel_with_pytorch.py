@@ -3,6 +3,7 @@
 import json
 import sys
 import time
+import timeit
 from collections.abc import Callable
 from typing import Any
 
@@ -67,7 +68,8 @@ class Companions(nn.Module):
         return loss + sum(F.cross_entropy(it, torch.arange(len(it))) for it in (scores, scores.T)) / 2
 
 
-def train(model: PixelTransformer, captions: Tensor, dtype: torch.dtype) -> Callable[[], None]:
+def train(model: PixelTransformer, captions: Tensor, dtype: torch.dtype) -> float:
+    """The mean of two steps after a first, as `--dry-run` takes it."""
     companions = Companions(model.grid, model.encoder.words.num_embeddings)
     parameters = [it for network in (model, companions) for it in network.parameters() if it.requires_grad]
     optimizer = torch.optim.AdamW(parameters, 1e-4, fused=True)
@@ -87,13 +89,13 @@ def train(model: PixelTransformer, captions: Tensor, dtype: torch.dtype) -> Call
         optimizer.zero_grad()
 
     step()
-    return step
+    return timeit.timeit(step, number=2) / 2
 
 
 def main(job: str, path: str, dtype: torch.dtype, count: int) -> float:
     captions = torch.full((count, 12), 4)
     if job == "train":
-        return seconds(train(load(path), captions, dtype))
+        return train(load(path), captions, dtype)
     if job == "sample":
         model = load(path).eval().to(dtype)
         with torch.inference_mode():
