@@ -1,6 +1,7 @@
 //! The task of `train pixel`. The Transformer, the refiner and the matcher share no weights, and each has its own loss.
 
 mod corpus;
+mod histogram;
 mod recipe;
 
 use std::cell::OnceCell;
@@ -27,6 +28,7 @@ use crate::model::Description;
 use crate::refiner::Refiner;
 use crate::{Inception, InceptionFile, Palette, PixelModel, SIDE, Sampling, Transformer, Vocabulary};
 use corpus::Corpus;
+use histogram::Histogram;
 pub use recipe::{PixelData, PixelRecipe};
 
 const HEAD_WEIGHT: f64 = 0.1;
@@ -46,6 +48,8 @@ pub struct PixelTraining {
     stem: Layer,
     /// They take long, so they wait for the first step.
     features: OnceCell<Vec<f32>>,
+    /// Counted at the first validation.
+    histogram: OnceCell<Histogram>,
     dropout: Dropout,
     compute: Compute,
 }
@@ -94,6 +98,7 @@ impl PixelTraining {
             teacher,
             stem,
             features: OnceCell::new(),
+            histogram: OnceCell::new(),
             dropout,
             compute: compute.clone(),
         })
@@ -152,21 +157,6 @@ impl PixelTraining {
         let loss = apart(features(&refined), features(&wanted)) * FEATURE_WEIGHT + apart(refined, wanted);
         step.minimise(vec![("refiner", loss * share)], Deferred::default());
         Ok(())
-    }
-
-    /// In nats a pixel, what these grids cost if each cell is guessed from that cell's colours in the training pictures.
-    fn histogram_loss(&self, grids: &[Vec<usize>]) -> f32 {
-        let (palette, training) = (&self.description.palette, &self.corpus.training);
-        // Half a count for each colour, after Krichevsky and Trofimov.
-        let mut counts = vec![[0.5_f32; Palette::COLORS]; grids[0].len()];
-        for grid in training.par_iter().map(|it| palette.tokens(&it.thumbnail.grid())).collect::<Vec<_>>() {
-            counts.iter_mut().zip(grid).for_each(|(counts, token)| counts[token] += 1.0);
-        }
-        let total = training.len() as f32 + 0.5 * Palette::COLORS as f32;
-        let cost = |grid: &Vec<usize>| {
-            counts.iter().zip(grid).map(|(counts, &token)| -(counts[token] / total).ln()).sum::<f32>()
-        };
-        grids.iter().map(cost).sum::<f32>() / (grids.len() * counts.len()) as f32
     }
 }
 
@@ -237,7 +227,8 @@ impl Task for PixelTraining {
             shown.map(|it| Ok(squeezed(&self.corpus.picture(it)?, SIDE))).collect::<Result<Vec<_>, TrainError>>()?;
         let sheet =
             picture_sheet(&[real, model.draw(&prompts, Sampling::default()).map_err(TrainError::task)?].concat());
-        let scores = [("loss", loss), ("bits", loss / LN_2), ("histogram_bits", self.histogram_loss(&grids) / LN_2)];
+        let histogram = self.histogram.get_or_init(|| Histogram::of(&self.corpus.training, &model.palette));
+        let scores = [("loss", loss), ("bits", loss / LN_2), ("histogram_bits", histogram.loss(&grids) / LN_2)];
         Ok(Evaluation { scores: scores.map(|(name, score)| (name.into(), score)).into(), sheet: Some(sheet) })
     }
 
